@@ -3,13 +3,24 @@
 import argparse
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 from typing import NoReturn
 
-from tocsin.cli import check, demo, detect, evaluate, flow, news, responses, simulate, study, train
 from tocsin.dispersion.workers import cluster
 from tocsin.errors import InputError
 
-COMMANDS = (demo, check, detect, train, evaluate, simulate, flow, responses, news, study)
+COMMANDS = (
+    "demo",
+    "check",
+    "detect",
+    "train",
+    "evaluate",
+    "simulate",
+    "flow",
+    "responses",
+    "news",
+    "study",
+)
 
 
 class _Parser(argparse.ArgumentParser):
@@ -21,8 +32,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = _Parser(prog="tocsin", description="Early warning from fixed sensors.")
     parser.add_argument("--version", action="store_true", help="print the version")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
-    for module in COMMANDS:
-        name = module.__name__.rpartition(".")[2]
+    for name in COMMANDS:
+        module = import_module(f"tocsin.cli.{name}")
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         module.add_arguments(command)
         command.set_defaults(run=module.run)

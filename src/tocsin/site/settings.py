@@ -169,6 +169,37 @@ class News(_Section):
     gdelt_url: str | None = None
 
 
+def _span(value: object) -> tuple[float, float]:
+    ends = list(value) if isinstance(value, list | tuple) else [value, value]
+    if not (len(ends) == 2 and {*map(type, ends)} <= {int, float} and 0 < ends[0] <= ends[1] < 1e9):
+        raise ValueError("it should be a number above 0, or [least, most]")
+    return float(ends[0]), float(ends[1])
+
+
+_Span = Annotated[tuple[float, float], PlainValidator(_span)]
+
+
+class Design(_Section):
+    """The releases to plan and train for, the sensors, and where they may stand."""
+
+    rate_kg_h: _Span = (1.0, 100.0)
+    duration_s: _Span = (300.0, 3600.0)
+    simultaneous: int = Field(default=1, ge=1, le=10)  # the most sources at once
+    window_s: float = Field(default=900.0, gt=0, le=30 * 86400)
+    interval_s: float | None = Field(default=None, gt=0, le=86400)
+    noise: float | None = Field(default=None, gt=0)  # these three are in the readings' unit
+    detection_limit: float = Field(default=0.0, ge=0)
+    drift_per_hour: float = Field(default=0.0, ge=0)
+    dropout: float = Field(default=0.0, ge=0, lt=1)
+    model_error: float = Field(default=1.0, ge=0, le=3)  # times the usual
+    anemometer: bool = True
+    fence: File | None = None
+    forbidden: File | None = None
+    spacing_m: float | None = Field(default=None, gt=0)
+    height_m: float = Field(default=2.0, gt=0, le=500)
+    cost: float = Field(default=1.0, gt=0)  # of a candidate that states none
+
+
 class Settings(_Spelling):
     """The keys of every site."""
 
@@ -212,6 +243,7 @@ class GasSettings(Settings):
     particles: int | None = Field(None, ge=100, le=10**8)
     readings: Readings | None = None
     wind: Wind | None = None
+    design: Design | None = None
 
 
 class RainSettings(Settings):
