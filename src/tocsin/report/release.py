@@ -33,7 +33,7 @@ def page_of(result: Events | Evaluation | Simulation) -> str:
     site, log = events.site, events.log
     tables = {name: log.table(name, events.start) for name in ("reading", "baseline")}
     data = {
-        "site": _site(site, site.unit),
+        "site": site_data(site, site.unit),
         "events": [_event(event) for event in events],
         "series": series(log.step_s, **tables),
         "faulty": list(events.health.index[events.health["problems"] != ""]),
@@ -54,7 +54,7 @@ def _simulation_page(simulation: Simulation) -> str:
     peaks = readings.groupby(np.arange(len(readings)) // thinning).max()
     wind = site.wind.values.loc[simulation.release.start.floor("h") : simulation.release.end]
     data = {
-        "site": _site(site, simulation.unit),
+        "site": site_data(site, simulation.unit),
         "series": series(
             thinning * site.wind.interval_s, reading=peaks.set_axis(readings.index[::thinning])
         ),
@@ -80,7 +80,7 @@ def _plume(plume: Plume | None) -> dict[str, Any] | None:
     }
 
 
-def _site(site: GasSite, unit: str | None) -> dict[str, Any]:
+def site_data(site: GasSite, unit: str | None) -> dict[str, Any]:
     def places(table: pd.DataFrame | None) -> list[Any]:
         return [] if table is None else table.reset_index().to_dict("records")
 
