@@ -1,11 +1,12 @@
 """Wind records, and the wind rose that sums one up."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from tocsin.errors import InputError
+from tocsin.readings.aermet import is_surface, read_surfaces
 from tocsin.readings.numbers import SENTINELS
 from tocsin.readings.record import Record
 from tocsin.readings.series import Collector
@@ -53,11 +54,22 @@ def read_wind(
     dialect: Dialect = PLAIN,
     interval_s: float | None = None,
     allow_empty: bool = False,
+    height_m: float | None = None,
 ) -> Record:
-    """Read a file, a glob or a DataFrame into WIND_COLUMNS, NaN where absent or impossible."""
+    """Read a file, a glob or a DataFrame into WIND_COLUMNS, NaN where absent or impossible.
+
+    Where the file states the height of its speeds, they are brought to `height_m`.
+    """
     collector = Collector()
-    for table, times, repeat in collector.pieces(source, "wind", timezone, dialect, stamp):
-        columns, notes = _quantities(table)
+    if aermet := is_surface(source):
+        collector.name, stamp, interval_s = str(source), "start", 3600.0
+        surfaces = read_surfaces(source, height_m)
+        pieces = collector.timed(lambda: (one.in_utc(timezone) for one in surfaces), None, stamp)
+        collector.note("Read as AERMET: each hour ends at its stamp, in local standard time.")
+    else:
+        pieces = collector.pieces(source, "wind", timezone, dialect, stamp)
+    for table, times, repeat in pieces:
+        columns, notes = (_as_given(table), []) if aermet else _quantities(table)
         for name, values in columns.items():
             collector.add(name, times, repeat, values)
         for note in notes:
@@ -78,7 +90,7 @@ def read_wind(
 def _quantities(table: Table) -> tuple[dict[str, Floats], list[str]]:
     """The quantities that the table holds, in our units, and notes on its columns."""
     columns, notes, unused = {}, [], list(table.columns)
-    for name, (stems, units, least, greatest) in QUANTITIES.items():
+    for name, (stems, units, _, _) in QUANTITIES.items():
         if name == "wind_from_deg":
             compass_to_degrees(table, table.find(*(s + u for s in stems for u in units)))
         found = _other_scale(table) if name == "temp_c" else None
@@ -99,6 +111,22 @@ def _quantities(table: Table) -> tuple[dict[str, Floats], list[str]]:
                 if _mostly(values * _PASCALS[unit], 50_000, 110_000):
                     values = values * _PASCALS[unit]
                     notes.append(f"{quoted(column)} holds {unit}, and is converted.")
+        columns[name] = values
+    return _screened(table, columns), notes + [f"Columns not used: {listing(unused)}."] * bool(
+        unused
+    )
+
+
+def _as_given(table: Table) -> dict[str, Floats]:
+    """Of a table that already has our names and units, and no marks for missing values."""
+    names = [name for name in WIND_COLUMNS if name in table.columns]
+    return _screened(table, {name: table.numbers(name, sentinels=()) for name in names})
+
+
+def _screened(table: Table, columns: dict[str, Floats]) -> dict[str, Floats]:
+    """Without impossible values, and without a direction in still air."""
+    for name, values in columns.items():
+        least, greatest = QUANTITIES[name][2:]
         impossible = (
             (values < least) | (values > greatest) | ((values == 0) & (name == "obukhov_m"))
         )
@@ -106,7 +134,7 @@ def _quantities(table: Table) -> tuple[dict[str, Floats], list[str]]:
         columns[name] = np.where(impossible, np.nan, values)
     still = columns["wind_speed_m_s"] == 0
     columns["wind_from_deg"] = np.where(still, np.nan, columns["wind_from_deg"] % 360)
-    return columns, notes + ([f"Columns not used: {listing(unused)}."] if unused else [])
+    return columns
 
 
 def _mostly(values: Floats, least: float, greatest: float) -> bool:
@@ -144,6 +172,7 @@ class WindRose:
     speed_m_s: Floats
     frequency: Floats  # sums to 1
     calm: float = 0.0  # the share of all time
+    height_m: float | None = None  # of the speeds, where the file states it
 
     @classmethod
     def uniform(cls) -> "WindRose":
@@ -169,6 +198,10 @@ class WindRose:
 
 def read_rose(source: Source, *, dialect: Dialect = PLAIN) -> WindRose:
     """From a table of frequencies on any scale, or from a station record, which needs no times."""
+    if is_surface(source):
+        surfaces = read_surfaces(source)
+        hours = pd.concat(pd.DataFrame(_as_given(surface.table)) for surface in surfaces)
+        return replace(WindRose.from_record(hours), height_m=surfaces[0].height_m)
     table = read_table(source, (*WIND_COLUMNS, *TIME_NAMES, "frequency"), dialect, "wind_rose")
     columns, _ = _quantities(table)
     shares = dict.fromkeys(("", "%", "percent", "pct"), 1.0)

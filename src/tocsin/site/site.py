@@ -18,6 +18,7 @@ from tocsin.site.settings import (
     RainSettings,
     Settings,
     Timed,
+    Wind,
     overridden,
     read_keys,
     validated,
@@ -78,8 +79,9 @@ class Site(ABC):
         return self.settings.readings is not None and self.settings.readings.file is not None
 
     def reading_options(self, section: Timed | None) -> dict[str, Any]:
-        """How the table of a section spells its times and numbers."""
-        return {
+        """How the table of a section spells its times and numbers; for wind, also its height."""
+        own = {"height_m": section.height_m} if isinstance(section, Wind) else {}
+        return own | {
             "timezone": (section and section.timezone) or self.timezone,
             "stamp": section.stamp if section else "start",
             "dialect": self.settings.dialect(section),
