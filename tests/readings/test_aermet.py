@@ -90,7 +90,7 @@ def test_a_published_file(data):
     unstable = values.index[values["obukhov_m"] < 0].tz_convert("-05:00")
     assert np.mean(unstable.hour + 0.5) == pytest.approx(12.7, abs=0.5)  # the sun's noon there
     rose = read_rose(path)
-    assert (rose.height_m, rose.calm) == (7, 31 / 672)  # 27 of speed 0, and 4 below 0.5
+    assert (rose.height_m, rose.calm) == (7, 31 / 672)  # 27 of speed 0, and 4 below 0.5 m/s at 7 m
 
 
 def test_a_stations_rose_is_the_count_of_its_hours(data):

@@ -1,5 +1,6 @@
 import csv
 import gzip
+import re
 
 import numpy as np
 import pandas as pd
@@ -110,7 +111,7 @@ def test_limits(read, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("name", "message"), [("a.xlsx", "as CSV"), ("a.csv.gz", "Cannot read"), ("a*.csv", "Cannot")]
+    ("name", "message"), [("a.xls", "as CSV"), ("a.csv.gz", "Cannot read"), ("a*.csv", "Cannot")]
 )
 def test_files_that_are_not_tables(tmp_path, name, message):
     (tmp_path / name.replace("a*", "b")).write_text("id,v\n")
@@ -126,6 +127,7 @@ def test_written_text_is_no_formula_and_reads_back(tmp_path_factory, names):
         header, *rows = csv.reader(stream)
     assert header == ["id", "'=v"]
     assert all(name[0] not in "=+-@" and value == "-1.5" for name, value in rows)
+    assert not re.search(r';[ "]*[=+@-]', path.read_text(encoding="utf-8"))
     assert read_table(path, ["id"]).text("id") == names
 
 

@@ -21,6 +21,7 @@ from tocsin.readings.delimited import first_line, opened
 from tocsin.readings.numbers import matches
 from tocsin.readings.tables import Floats, Source, Table, paths_of
 from tocsin.readings.times import YEARS, zone_of
+from tocsin.readings.workbook import is_workbook
 
 MAX_BYTES = 100 * 2**20  # some 60 years
 _FIELDS, _FIELDS_WITH_PRESSURE = 20, 25
@@ -71,6 +72,7 @@ def is_surface(source: Source) -> bool:
     return any(
         ".sfc" in map(str.lower, path.suffixes[-2:]) or re.search(_HEADER, first_line(path))
         for path in paths_of(source)[:1]
+        if not is_workbook(path)
     )
 
 

@@ -7,7 +7,7 @@ import itertools
 import re
 import zlib
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TextIO
@@ -19,7 +19,8 @@ import pyarrow.csv
 from numpy.typing import NDArray
 
 from tocsin.errors import InputError
-from tocsin.readings.words import key, quoted
+from tocsin.readings.words import key, listing, quoted
+from tocsin.readings.workbook import is_workbook, sheet_text, sheets_of, split_sheet
 
 MAX_BYTES = 4 * 2**30  # of a file, and of the text in a compressed one
 MAX_LINE = 2**20
@@ -48,17 +49,46 @@ class Block:
     short_rows: int
 
 
-def read_blocks(path: Path, known: Collection[str], encoding: str) -> Iterator[Block]:
+def read_blocks(
+    path: Path, known: Collection[str], encoding: str, decimal: str | None = None
+) -> Iterator[Block]:
     """At least one block. `known` holds keys of column names that mark the header row."""
-    if path.suffix.lower() in {".xlsx", ".xls", ".ods", ".zip", ".parquet", ".json"}:
-        raise InputError(f"{path}: {path.suffix} files are not read. Save the table as CSV.")
-    with opened(path, encoding) as stream:
+    if path.suffix.lower() in {".xls", ".xlsb", ".ods", ".numbers", ".zip", ".parquet", ".json"}:
+        raise InputError(f"{path}: {path.suffix} files are not read. Save it as CSV or xlsx.")
+    with opened(path, encoding, decimal) as stream:
         yield from _blocks(path, stream, known)
 
 
+def one_sheet(path: Path, known: Collection[str], label: str) -> Path:
+    """Of a workbook with several sheets, the one that holds the table. Other paths are unchanged.
+
+    That is the only one with a `known` column; or the one called `label`, if no other is like it.
+    """
+    if not is_workbook(path) or len(sheets := sheets_of(path)) == 1:
+        return path
+    headers = {}
+    for sheet in sheets:
+        with opened(sheet, "utf-8") as stream, suppress(InputError):
+            head = [_line(sheet, stream) for _ in range(HEADER_LINES)]
+            headers[sheet] = {key(cell) for cell in _find_header(sheet, head, known)[2]}
+    fitting = [sheet for sheet in headers if headers[sheet] & set(known)] or list(headers)
+    for sheet in fitting:
+        alike = [other for other in fitting if headers[other] == headers[sheet]]
+        if len(fitting) == 1 or (key(str(split_sheet(sheet)[1])) == key(label) and len(alike) == 1):
+            return sheet
+    names = [str(split_sheet(sheet)[1]) for sheet in fitting or sheets]
+    raise InputError(
+        f'{path} has the sheets {listing(names)}. Name one, as in "{path.name}#{names[0]}"; for '
+        f'readings or wind that run on from sheet to sheet, "{path.name}#*".'
+    )
+
+
 @contextmanager
-def opened(path: Path, encoding: str) -> Iterator[TextIO]:
-    """A text file, packed or not. What goes wrong in reading it is an InputError."""
+def opened(path: Path, encoding: str, decimal: str | None = None) -> Iterator[TextIO]:
+    """A text file, packed or not, or a sheet. What goes wrong in reading it is an InputError."""
+    if is_workbook(path):
+        yield io.StringIO(sheet_text(path, decimal))
+        return
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     try:
         _check_size(path, path.stat().st_size)

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tocsin.errors import InputError
-from tocsin.readings.delimited import first_line
+from tocsin.readings.delimited import first_line, one_sheet
 from tocsin.readings.ghcn import read_ghcn
 from tocsin.readings.ids import Roster
 from tocsin.readings.numbers import matches
@@ -20,6 +20,7 @@ from tocsin.readings.quantity import RAIN
 from tocsin.readings.tables import PLAIN, Dialect, Source, Table, iter_table, paths_of
 from tocsin.readings.times import TIME_NAMES
 from tocsin.readings.words import id_key, key
+from tocsin.readings.workbook import is_workbook, split_sheet
 
 _SIR_DATE = "gg/mm/aaaa"
 _SIR_FLAGS = {"I": "uncertain", "R": "reconstructed", "N": "not validated"}
@@ -29,7 +30,7 @@ _TITLE_IDS = (r"codice|(?:station|gauge|site)[ _](?:id|code|number)", r"station|
 
 def export_dialect(path: Path, dialect: Dialect) -> Dialect:
     """SIR Toscana mixes UTF-8 and Latin-1, but only in cells that are not used."""
-    sir = re.match(r'"?(ID)?Stazione"?;', first_line(path))
+    sir = not is_workbook(path) and re.match(r'"?(ID)?Stazione"?;', first_line(path))
     return (
         replace(dialect, encoding="latin-1")
         if sir and dialect.encoding == PLAIN.encoding
@@ -43,10 +44,11 @@ def gauge_tables(source: Source, dialect: Dialect) -> Iterator[Table]:
     if isinstance(source, pd.DataFrame):
         yield from iter_table(source, _HEADERS, dialect, "readings", tally)
     for path in paths_of(source):
-        if (table := read_ghcn(path, first_line(path), dialect, tally)) is not None:
+        sheet = one_sheet(path, {key(name) for name in _HEADERS}, "readings")
+        if (table := read_ghcn(sheet, first_line(sheet), dialect, tally)) is not None:
             yield table
             continue
-        for table in iter_table(path, _HEADERS, export_dialect(path, dialect), tally=tally):
+        for table in iter_table(path, _HEADERS, export_dialect(path, dialect), "readings", tally):
             if table.find(_SIR_DATE):
                 yield _sir(table)
             elif table.find("dia") and table.find("hora") and table.find("15 min"):
@@ -103,7 +105,7 @@ def _gauge(table: Table, listed: Sequence[str], paths: Sequence[Path]) -> str | 
     path, title = Path(table.name), _title_ids(table.title)
     code = re.findall(r"TOS\d{8}", path.name)
     spelling = {key(name): name for name in listed}
-    for text in [*title, _stem(path), path.parent.name] if paths else []:
+    for text in [*title, _stem(path), path.parent.name, split_sheet(path)[1] or ""] * bool(paths):
         words = re.findall(r"[^\W_]+", text)
         spans = [words[a:b] for a in range(len(words)) for b in range(len(words), a, -1)]
         found = {k for span in spans if (k := key("".join(span))) in spelling}
@@ -114,12 +116,15 @@ def _gauge(table: Table, listed: Sequence[str], paths: Sequence[Path]) -> str | 
         return stated[0]
     if len(paths) <= 1:
         return listed[0] if len(listed) == 1 else None
-    repeated = sum(other.name == path.name for other in paths) > 1
+    file, sheet = split_sheet(path)
+    if sheet and all(split_sheet(other)[0] == file for other in paths):
+        return sheet
+    repeated = sum(split_sheet(other)[0].name == file.name for other in paths) > 1
     return path.parent.name if repeated else _stem(path)
 
 
 def _stem(path: Path) -> str:
-    return Path(path.name.removesuffix(".gz")).stem
+    return Path(split_sheet(path)[0].name.removesuffix(".gz")).stem
 
 
 def _title_ids(title: Sequence[str]) -> list[str]:
@@ -140,7 +145,7 @@ def export_positions(source: Source, dialect: Dialect) -> pd.DataFrame | None:
         except InputError:  # reading the rain will say why
             return None
         text = "".join(title).replace('"', "")
-        found = re.search(r"WGS84.*\WLat;([\d.,]+);Lon;([\d.,]+)", text)
+        found = re.search(r"WGS84.*\WLat[;,](\d+[.,]\d+)[;,]Lon[;,](\d+[.,]\d+)", text)
         if not (found and (ids := _title_ids(title))):
             return None
         rows[id_key(ids[0])] = (ids[0], *(part.replace(",", ".") for part in found.groups()))

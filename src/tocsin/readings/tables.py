@@ -3,7 +3,6 @@
 import glob
 import os
 import re
-import uuid
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -19,8 +18,10 @@ from numpy.typing import NDArray
 
 from tocsin.errors import InputError
 from tocsin.readings import numbers as spelling
-from tocsin.readings.delimited import COMMENT, read_blocks, trimmed
+from tocsin.readings.delimited import COMMENT, one_sheet, read_blocks, trimmed
+from tocsin.readings.output import replacing
 from tocsin.readings.words import key, listing, quoted
+from tocsin.readings.workbook import sheets_of, split_sheet, with_sheet
 
 Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame
 DateOrder: TypeAlias = Literal["dmy", "mdy", "ymd"]
@@ -29,7 +30,9 @@ Floats: TypeAlias = NDArray[np.float64]
 MAX_WHOLE_ROWS = 5_000_000  # of a table that is held as text all at once
 
 # What a spreadsheet would run, after any apostrophes. Writing adds one and reading takes one off.
-_FORMULA = r"'*(?:\s*[=+\-@]|\t)"
+# In much of Europe, a spreadsheet starts a new cell at a semicolon.
+_FORMULA = r"""(?:^{0}(?='*(?:\s*[=+\-@]|\t))|(?<=;){0}(?='*[\s"]*[=+\-@]))"""
+_ESCAPE, _ESCAPED = (re.compile(_FORMULA.format(mark)) for mark in ("", "'"))
 _SUMMARY = r"(?i)^(?:totals?|sum|average|avg|mean|min(?:imum)?|max(?:imum)?):?$"
 _UNIT = re.compile(
     r"[\[(].*[\])]|-+|%.*|°.*|deg.*|pp[mbt].*|[muµμn]?g ?/? ?m.*|[a-z]+/[a-z]+|m s-1|m|ft|cm|mm|k|c"
@@ -215,16 +218,24 @@ def notes_of(tally: Counter[str]) -> list[str]:
 
 
 def paths_of(source: Source) -> list[Path]:
-    """The files that a path or a glob names."""
+    """The files that a path or a glob names; of workbooks, the sheets, if it names any."""
     if isinstance(source, pd.DataFrame):
         return []
-    path = Path(source)
+    pattern, sheet = split_sheet(Path(source))
+    if sheet is None:
+        return _files(pattern)
+    paths = [with_sheet(file, sheet) for file in _files(pattern)]
+    return [one for path in paths for one in (sheets_of(path) if "*" in sheet else [path])]
+
+
+def _files(path: Path) -> list[Path]:
     if os.path.lexists(path) or not re.search(r"[*?\[]", str(path)):
         return [path]
     # A folder such as "site [old]" that exists is not a pattern.
     root = next(folder for folder in path.parents if folder.is_dir())
     found = glob.glob(str(path.relative_to(root)), root_dir=root, recursive=True)  # noqa: PTH207
-    return sorted(root / name for name in found) or [path]
+    lock = "~$"  # starts the name of the file that Excel keeps beside an open one
+    return sorted(root / name for name in found if not Path(name).name.startswith(lock)) or [path]
 
 
 def iter_table(
@@ -241,9 +252,12 @@ def iter_table(
     tally = Counter() if tally is None else tally
     if isinstance(source, pd.DataFrame):
         yield from _frame_pieces(source, label, dialect, tally)
-    for path in paths_of(source):
+    keys = {key(name) for name in known}
+    for given in paths_of(source):
+        if (path := one_sheet(given, keys, label)) != given:
+            tally[f"Workbooks of which only the sheet {quoted(split_sheet(path)[1])} is read"] += 1
         units: dict[str, str] | None = None
-        for block in read_blocks(path, {key(name) for name in known}, dialect.encoding):
+        for block in read_blocks(path, keys, dialect.encoding, dialect.decimal):
             columns = _named(str(path), block.header, block.columns)
             tally["Rows shorter than the header, whose last cells are taken as empty"] += (
                 block.short_rows
@@ -339,13 +353,13 @@ def _arrow(column: "pd.Series[Any]") -> Any:
 
 def restore(text: str) -> str:
     """Undo what `write_table` does to text that looks like a formula."""
-    return text[1:] if re.match("'" + _FORMULA, text) else text
+    return _ESCAPED.sub("", text) if "'" in text else text
 
 
 def _written(cell: object) -> object:
     if isinstance(cell, str):
         cell = re.sub(r"\r\n?", "\n", cell)  # a bare return goes unquoted, and would start a row
-        return "'" + cell if re.match(_FORMULA, cell) else cell
+        return _ESCAPE.sub("'", cell)
     return cell.isoformat() if hasattr(cell, "isoformat") and cell is not pd.NaT else cell
 
 
@@ -370,17 +384,5 @@ def write_text(path: str | os.PathLike[str], text: str) -> None:
 
 def write_bytes(path: str | os.PathLike[str], content: bytes) -> None:
     """Write so that a reader sees the old file or the whole new one."""
-    path = Path(path)
-    partial = path.parent / f".{uuid.uuid4().hex}.partial"
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            with partial.open("xb") as stream:
-                stream.write(content)
-                stream.flush()
-                os.fsync(stream.fileno())
-            partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}.") from None
+    with replacing(path) as partial:
+        partial.write_bytes(content)

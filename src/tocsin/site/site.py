@@ -10,6 +10,7 @@ import pandas as pd
 
 from tocsin.errors import InputError
 from tocsin.readings.tables import paths_of
+from tocsin.readings.workbook import split_sheet
 from tocsin.site.frame import Frame, grid
 from tocsin.site.gis import side_files
 from tocsin.site.positions import MAX_RANGE_M, Survey
@@ -58,6 +59,7 @@ class Site(ABC):
         origin = Frame(settings.origin.lon, settings.origin.lat) if settings.origin else None
         survey = Survey(origin, settings.crs, MAX_RANGE_M[settings.hazard])
         files = [path, *settings.files()] if path else settings.files()
+        files = [split_sheet(file)[0] for file in files]
         files += [part for file in files for part in side_files(file)]
         common = {
             "name": settings.name or (path.absolute().parent.name if path else "") or "Site",

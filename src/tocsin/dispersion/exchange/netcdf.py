@@ -2,7 +2,6 @@
 
 import os
 import re
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,6 +13,7 @@ from tocsin.dispersion.atlas import Atlas, decode
 from tocsin.dispersion.exchange import checks
 from tocsin.dispersion.response import Floats, Ints
 from tocsin.errors import InputError
+from tocsin.readings.output import replacing
 from tocsin.readings.words import id_key, key, listing, quoted
 from tocsin.site import GasSite
 
@@ -46,19 +46,10 @@ def write_responses(atlas: Atlas, site: GasSite, path: str | os.PathLike[str]) -
     """Write so that a reader sees the old file or the whole new one."""
     import h5netcdf
 
-    path = Path(path)
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(".partial", ".", path.parent) as folder:
-            partial = Path(folder, "responses.nc")
-            _frame(atlas, site).to_netcdf(partial, engine="h5netcdf")
-            with h5netcdf.File(partial, "a") as file:
-                _fill(file, atlas)
-            with partial.open("r+b") as stream:
-                os.fsync(stream.fileno())
-            partial.replace(path)
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}.") from None
+    with replacing(path) as partial:
+        _frame(atlas, site).to_netcdf(partial, engine="h5netcdf")
+        with h5netcdf.File(partial, "a") as file:
+            _fill(file, atlas)
 
 
 def _frame(atlas: Atlas, site: GasSite) -> "xr.Dataset":
