@@ -77,7 +77,7 @@ def test_refusals(tmp_path, row, timezone, message):
 
 def test_the_size_limit(tmp_path, monkeypatch):
     monkeypatch.setattr(aermet, "MAX_BYTES", 250)
-    with pytest.raises(InputError, match="shorter period"):
+    with pytest.raises(InputError, match="Use a part of it"):
         read_rose(written(tmp_path, hour(1), hour(2)))
 
 

@@ -1,4 +1,5 @@
 import gzip
+import re
 
 import numpy as np
 import pandas as pd
@@ -81,8 +82,10 @@ def by_day(first=("DATE", "LATITUDE"), scale=1):
         ("a.csv", "ID,DATE,ELEMENT,DATA_VALUE,M_FLAG,Q_FLAG,S_FLAG,OBS_TIME\n" + by_station()),
         ("a.csv", by_day()),
         ("a.csv", by_day(("NAME", "DATE"), scale=10)),
+        ("a.csv", "sep=,\nDaily data\n" + re.sub(r"2021-02-0(.)", r"\1 Feb 2021", by_day())),
+        ("a.csv", by_station().replace(",", ";").replace("PRCP", "prcp")),
     ],
-    ids=["fixed", "months", "station", "header", "archive", "order"],
+    ids=["fixed", "months", "station", "header", "archive", "order", "titled", "resaved"],
 )
 def test_each_form_of_ghcn(tmp_path, name, text):
     rain = site_of(tmp_path, {name: text}).readings.to_dataframe()[STATION]
@@ -97,10 +100,12 @@ def test_each_form_of_ghcn(tmp_path, name, text):
         (fixed_width()[:400], "mm", "damaged"),
         (fixed_width()[:270], "mm", "no precipitation"),
         (fixed_width(), "in", "says mm"),
+        (by_day(("NAME", "DATE")), "mm", "only whole numbers.*tenths"),
+        ("Dia,Hora,HBV,15 min\n13/02/2016,00:15:00,sim,0.2\n", "mm", "should be HBV"),
     ],
-    ids=["cut", "dry", "unit"],
+    ids=["cut", "dry", "unit", "reordered", "summer"],
 )
-def test_ghcn_refusals(tmp_path, text, unit, message):
+def test_refusals(tmp_path, text, unit, message):
     with pytest.raises(InputError, match=message):
         site_of(tmp_path, {"a.dly": text}, unit=unit).describe()
 

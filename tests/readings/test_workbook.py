@@ -133,7 +133,7 @@ def test_the_sheet_with_the_table_is_found_and_named(book):
         ("Workbooks of which only the sheet 'Log' is read: 1.",),
     )
     assert len(read_readings(f"{path}#old", timezone="UTC").values) == 2
-    with pytest.raises(InputError, match="no sheet 'Logs'. Did you mean 'Log'"):
+    with pytest.raises(InputError, match=r"no sheet 'Logs'\. Did you mean 'Log'"):
         read_readings(f"{path}#Logs")
 
 

@@ -17,7 +17,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tocsin.errors import InputError
-from tocsin.readings.delimited import first_line, opened
+from tocsin.readings.delimited import first_line, lines_with
 from tocsin.readings.numbers import matches
 from tocsin.readings.tables import Floats, Source, Table, paths_of
 from tocsin.readings.times import YEARS, zone_of
@@ -88,13 +88,9 @@ def read_surfaces(source: Source, height_m: float | None = None) -> list[Surface
 
 def _fields(path: Path, tally: Counter[str]) -> tuple[Table, float | None]:
     """The fields as text, and the station's longitude."""
-    with opened(path, "latin-1") as stream:
-        text = stream.read(MAX_BYTES + 1).removeprefix("\xef\xbb\xbf")
-    if len(text) > MAX_BYTES:
-        raise InputError(f"{path} is over {MAX_BYTES // 2**20} MB. Use a shorter period.")
-    lines = pc.utf8_trim(pc.split_pattern(pa.array([text]), "\n").flatten(), " \t\x1a")
+    lines, numbers = lines_with(path, ".", MAX_BYTES)
     headers = matches(lines, _HEADER)  # joined years have one each
-    rows = np.flatnonzero(matches(lines, ".") & ~headers)
+    rows = np.flatnonzero(~headers)
     if not (headers.any() and len(rows)):
         raise InputError(
             f"{path} is not an AERMET surface file, which has a line with UA_ID and SF_ID and then "
@@ -104,7 +100,7 @@ def _fields(path: Path, tally: Counter[str]) -> tuple[Table, float | None]:
     counts = np.asarray(pc.list_value_length(cells))
     if (short := counts < _FIELDS).any():
         raise InputError(
-            f"{path}, line {rows[short.argmax()] + 1} has {counts[short.argmax()]} fields, and an "
+            f"{path}, line {numbers[rows[short][0]]} has {counts[short][0]} fields, and an "
             f"hour of AERMET has {_FIELDS} or more. Mend or remove it."
         )
     flat, starts = cells.flatten(), np.cumsum(counts) - counts
@@ -116,7 +112,7 @@ def _fields(path: Path, tally: Counter[str]) -> tuple[Table, float | None]:
     }
     found = re.search(r"\b(\d{1,3}\.\d+)([EW])\b", lines[int(headers.argmax())].as_py())
     lon = float(found[1]) * (1 if found[2] == "E" else -1) if found else None
-    return Table(str(path), columns, rows + 1, separator=" ", tally=tally), lon
+    return Table(str(path), columns, numbers[rows], separator=" ", tally=tally), lon
 
 
 def _surface(table: Table, lon: float | None, height_m: float | None) -> Surface:

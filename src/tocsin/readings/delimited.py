@@ -19,6 +19,7 @@ import pyarrow.csv
 from numpy.typing import NDArray
 
 from tocsin.errors import InputError
+from tocsin.readings.numbers import matches
 from tocsin.readings.words import key, listing, quoted
 from tocsin.readings.workbook import is_workbook, sheet_text, sheets_of, split_sheet
 
@@ -107,6 +108,24 @@ def first_line(path: Path) -> str:
     """The start of a file, a character for each byte, by which an agency's format is known."""
     with opened(path, "latin-1") as stream:
         return stream.readline(1000)
+
+
+def lines_with(path: Path, pattern: str, most: int) -> tuple[Any, NDArray[np.int64]]:
+    """The lines that hold `pattern`, trimmed, and their numbers, of a format with no header."""
+    kept, numbers, line, size, held = [], [], 1, 0, 0
+    with opened(path, "latin-1") as stream:
+        while text := stream.read(BLOCK) + _line(path, stream):
+            _check_size(path, size := size + len(text))
+            parts = pa.array([text.removeprefix("\xef\xbb\xbf")])
+            lines = pc.utf8_trim(pc.split_pattern(parts, "\n").flatten(), " \t\x1a")
+            rows = np.flatnonzero(matches(lines, pattern))
+            kept.append(lines.take(rows))
+            numbers.append(line + rows)
+            line += len(lines) - 1
+            if (held := held + kept[-1].nbytes) > most:
+                raise InputError(f"{path} has over {most // 2**20} MB of data. Use a part of it.")
+    none = pa.array([], pa.string())
+    return pa.concat_arrays([none, *kept]), np.concatenate([np.empty(0, np.int64), *numbers])
 
 
 def _check_size(path: Path, size: int) -> None:

@@ -1,5 +1,6 @@
 """Files as agencies publish them, turned into ordinary tables."""
 
+import itertools
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -13,9 +14,9 @@ import pyarrow.compute as pc
 
 from tocsin.errors import InputError
 from tocsin.readings.delimited import first_line, one_sheet
-from tocsin.readings.ghcn import read_ghcn
+from tocsin.readings.ghcn import from_ghcn, is_ghcn, read_ghcn
 from tocsin.readings.ids import Roster
-from tocsin.readings.numbers import matches
+from tocsin.readings.numbers import MISSING, matches
 from tocsin.readings.quantity import RAIN
 from tocsin.readings.tables import PLAIN, Dialect, Source, Table, iter_table, paths_of
 from tocsin.readings.times import TIME_NAMES
@@ -24,7 +25,7 @@ from tocsin.readings.workbook import is_workbook, split_sheet
 
 _SIR_DATE = "gg/mm/aaaa"
 _SIR_FLAGS = {"I": "uncertain", "R": "reconstructed", "N": "not validated"}
-_HEADERS = (*TIME_NAMES, _SIR_DATE)
+_HEADERS = (*TIME_NAMES, _SIR_DATE, "element")
 _TITLE_IDS = (r"codice|(?:station|gauge|site)[ _](?:id|code|number)", r"station|gauge|stazione")
 
 
@@ -48,8 +49,11 @@ def gauge_tables(source: Source, dialect: Dialect) -> Iterator[Table]:
         if (table := read_ghcn(sheet, first_line(sheet), dialect, tally)) is not None:
             yield table
             continue
-        for table in iter_table(path, _HEADERS, export_dialect(path, dialect), "readings", tally):
-            if table.find(_SIR_DATE):
+        pieces = iter_table(path, _HEADERS, export_dialect(path, dialect), "readings", tally)
+        for table in pieces:
+            if is_ghcn(table):
+                yield from_ghcn(itertools.chain([table], pieces))
+            elif table.find(_SIR_DATE):
                 yield _sir(table)
             elif table.find("dia") and table.find("hora") and table.find("15 min"):
                 yield _alerta_rio(table)
@@ -77,7 +81,10 @@ def _alerta_rio(table: Table) -> Table:
     """Totals up to each stamp, of which the shortest is used. HBV marks summer time."""
     parts = [table.strings(table.require(name)) for name in ("dia", "hora")]
     if summer := table.find("hbv"):
-        parts.append(pc.if_else(matches(table.strings(summer), "^HBV$"), "-02:00", "-03:00"))
+        marked = matches(table.strings(summer), r"(?i)^HBV\.?$")
+        unclear = table.filled(summer) & ~marked & ~matches(table.strings(summer), MISSING)
+        table.refuse(unclear, summer, "should be HBV in summer time, and else empty.")
+        parts.append(pc.if_else(marked, "-02:00", "-03:00"))
     spans = filter(None, map(table.find, ("05 min", "5 min", "10 min", "15 min")))
     span = next((c for c in spans if matches(table.strings(c), r"\d").any()), None)
     columns = {
@@ -158,6 +165,9 @@ def station_list(table: Table) -> Table:
     if station is None or instrument is None:
         return table
     table = table.select(matches(table.strings(instrument), "(?i)^pluviometro"))
+    if not len(table):
+        raise InputError(f"{table.name} lists no rain gauge: no {instrument} is a 'pluviometro'.")
     table = table.select(np.asarray(~pd.Index(table.text(station)).duplicated()))
-    axes = {c[:3].lower(): table.columns[c] for c in table.columns if c[:4] in ("LAT ", "LON ")}
+    named = (c for c in table.columns if re.match("(?i)lat|lon", c))
+    axes = {column[:3].lower(): table.columns[column] for column in named}
     return replace(table, columns={"id": table.columns[station]} | axes)

@@ -5,52 +5,79 @@ Formats and flags: https://www.ncei.noaa.gov/pub/data/ghcn/daily/readme.txt
 
 import re
 from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from tocsin.errors import InputError
-from tocsin.readings.delimited import opened
-from tocsin.readings.tables import Dialect, Table, read_table
+from tocsin.readings.delimited import lines_with
+from tocsin.readings.numbers import matches
+from tocsin.readings.tables import Dialect, Table, joined
+from tocsin.readings.times import YEARS, Clock
+from tocsin.readings.words import key
+
+MAX_BYTES = 100 * 2**20  # of the lines on precipitation in a file with no header
 
 _ELEMENTS = ("PRCP", "MDPR", "DAPR")  # a day's total, a total of several days, and how many
+_ELEMENT = f"(?i)^(?:{'|'.join(_ELEMENTS)})$"
+_VALUE = r"(?:[-\d]\d{4}| [-\d]\d{3}|  [-\d]\d\d|   [-\d]\d|    \d)"  # five places
 _HEADS = {"gauge": "id", "year": "year", "month": "month", "element": "element"}
-_COLUMNS = ["gauge", "date", "element", "value", "mflag", "qflag"]
+_COLUMNS = ["id", "date", "element", "data_value", "mflag", "qflag"]
 
 
 def read_ghcn(path: Path, first: str, dialect: Dialect, tally: Counter[str]) -> Table | None:
-    """None if the `first` line of the file is not of GHCN-Daily."""
-    first = first.replace('"', "").removeprefix("\xef\xbb\xbf").upper()
-    try:
-        if re.match(r"\w{11}\d{6}\w{4}[ \d-]{5}", first):
-            days = _fixed_width(path)
-        elif re.match(r"\w{11},\d{8},\w{4},|ID,DATE,ELEMENT,DATA_VALUE,", first):
-            days = _by_station(path, header=first.startswith("ID,"))
-        elif re.search(r"\bID\WYEAR\WMONTH\WELEMENT\WVALUE1\W", first):
-            days = _by_month(read_table(path, ("element",), dialect))
-        elif re.match(r"STATION\W.*\bDATE\W.*\bPRCP\b", first):
-            days = _by_day(read_table(path, ("station",), dialect))
-        else:
-            return None
-    except InputError:
-        raise
-    except ValueError as error:
-        reason = str(error).splitlines()[0]
-        raise InputError(f"{path} starts as GHCN-Daily, but is damaged: {reason}") from None
-    return _precipitation(days, path, dialect, tally)
+    """The forms with no header. None if the `first` line of the file is of neither."""
+    first = first.removeprefix("\xef\xbb\xbf")
+    if re.match(r"\w{11}\d{6}\w{4}[ \d-]{5}", first):
+        days = _fixed_width(path)
+    elif re.match(r'"?[A-Z]{2}\w{9}\W+\d{8}\W+\w{4}\W', first, re.IGNORECASE):
+        lines, numbers = lines_with(path, rf"(?i)\b(?:{'|'.join(_ELEMENTS)})\b", MAX_BYTES)
+        lines = pc.replace_substring_regex(lines, '[" ]', "")
+        fields = "[,;\t]".join(f"(?P<{name}>[^,;\t]*)" for name in _COLUMNS)
+        parts = pc.extract_regex(pc.binary_join_element_wise(lines, ",,,,,", ""), "^" + fields)
+        cells = (pc.if_else(pc.equal(part, ""), None, part) for part in parts.flatten())
+        columns = dict(zip(_COLUMNS, cells, strict=True))
+        days = _by_station(Table(str(path), columns, numbers, dialect, ",", tally=tally))
+    else:
+        return None
+    return _precipitation(days, str(path), dialect, tally)
+
+
+def is_ghcn(table: Table) -> bool:
+    """By its columns, in whatever order and under whatever titles."""
+    names = set(map(key, table.columns))
+    forms = ({"element", "value1"}, {"element", "datavalue"}, {"station", "date", "prcp"})
+    return any(form <= names for form in forms)
+
+
+def from_ghcn(pieces: Iterable[Table]) -> Table:
+    """The forms with a header."""
+    table = joined(
+        piece.select(matches(piece.strings(column), _ELEMENT))
+        if (column := piece.find("element"))
+        else piece
+        for piece in pieces
+    )
+    read = _by_month if table.find("value1") else _by_station if table.find("element") else _by_day
+    return _precipitation(read(table), table.name, table.dialect, table.tally)
 
 
 def _fixed_width(path: Path) -> pd.DataFrame:
-    with opened(path, "ascii") as stream:
-        lines = {n: line.rstrip() for n, line in enumerate(stream, 1) if line[17:21] in _ELEMENTS}
+    lines, numbers = lines_with(path, rf"^.{{17}}(?:{'|'.join(_ELEMENTS)})", MAX_BYTES)
     day = [("value", "U5"), ("mflag", "U1"), ("qflag", "U1"), ("source", "U1")]
     month = [("gauge", "U11"), ("year", "U4"), ("month", "U2"), ("element", "U4"), ("day", day, 31)]
-    rows = np.array([line.ljust(269) for line in lines.values()], "U269").view(month)
+    values = f"(?:{_VALUE}...){{30}}{_VALUE}"
+    whole = matches(lines, r"^.{11}(?:1[89]|2[01])\d\d(?:0[1-9]|1[0-2]).{4}" + values)
+    if not whole.all():
+        raise InputError(f"{path} starts as GHCN-Daily, but line {numbers[~whole][0]} is damaged.")
+    rows = np.array(pc.utf8_rpad(lines, 269).to_pylist(), "U269").view(month)
     return _months(
-        pd.DataFrame({name: rows[name] for name in _HEADS}, list(lines)),
+        pd.DataFrame({name: rows[name] for name in _HEADS}, numbers),
         value=rows["day"]["value"].astype(float),
         mflag=rows["day"]["mflag"],
         qflag=rows["day"]["qflag"],
@@ -59,14 +86,19 @@ def _fixed_width(path: Path) -> pd.DataFrame:
 
 def _by_month(table: Table) -> pd.DataFrame:
     """The .dly layout with separators, as the R package rnoaa saves it."""
-    table = table.select(np.isin(np.array(table.text(table.require("element"))), _ELEMENTS))
-    columns = {
-        name: [table.require(f"{name}{day}") for day in range(1, 32)] for name in _COLUMNS[3:]
-    }
+    heads: dict[str, Any] = {name: table.text(table.require(c)) for name, c in _HEADS.items()}
+    for name, usable in (("year", YEARS), ("month", range(1, 13))):
+        heads[name] = table.numbers(column := table.require(name))
+        table.refuse(~np.isin(heads[name], usable), column, f"is not a {name}.")
+    values, mflags, qflags = (
+        [table.require(f"{name}{day}") for day in range(1, 32)]
+        for name in ("value", "mflag", "qflag")
+    )
     return _months(
-        pd.DataFrame({n: table.text(table.require(c)) for n, c in _HEADS.items()}, table.lines),
-        value=np.column_stack([table.numbers(c, sentinels=()) for c in columns.pop("value")]),
-        **{name: np.array([table.text(c) for c in flags]).T for name, flags in columns.items()},
+        pd.DataFrame(heads, table.lines),
+        value=np.column_stack([table.numbers(column, sentinels=()) for column in values]),
+        mflag=np.array([table.text(column) for column in mflags], object).T,
+        qflag=np.array([table.text(column) for column in qflags], object).T,
     )
 
 
@@ -81,46 +113,64 @@ def _months(months: pd.DataFrame, **days: np.ndarray) -> pd.DataFrame:
     )
 
 
-def _by_station(path: Path, header: bool) -> pd.DataFrame:
-    with opened(path, "utf-8-sig") as stream:
-        days = pd.read_csv(stream, names=_COLUMNS, usecols=range(6), skiprows=+header, dtype="str")
-    days = days.set_axis(days.index + 1 + header)[days["element"].isin(_ELEMENTS).to_numpy()]
-    dates = pd.to_datetime(days["date"], format="%Y%m%d")
-    return days.assign(date=dates, value=days["value"].astype(float))
+def _dates(table: Table) -> Any:
+    days = Clock("UTC", dated=True).read(table, table.require("date"))[0]
+    return days.view("M8[ns]").astype("M8[D]")
+
+
+def _by_station(table: Table) -> pd.DataFrame:
+    names = {"gauge": "id", "element": "element", "mflag": "mflag", "qflag": "qflag"}
+    texts = {name: table.text(table.require(column)) for name, column in names.items()}
+    values = table.numbers(table.require("data_value"), sentinels=())
+    return pd.DataFrame(texts, table.lines, dtype="str").assign(date=_dates(table), value=values)
 
 
 def _by_day(table: Table) -> pd.DataFrame:
     """A column for each element. The archive gives whole tenths; an order, the user's unit."""
-    parts = []
+    parts, dates = [], _dates(table)
     for element in _ELEMENTS:
         if column := table.find(element):
             flags = pd.Series(table.text(table.find(f"{element}_ATTRIBUTES")), dtype="str")
             cells: dict[str, Any] = {
                 "gauge": table.text(table.require("station")),
-                "date": table.text(table.require("date")),
+                "date": dates,
                 "element": element,
                 "value": table.numbers(column),
             }
             parts.append(flags.str.extract(r"^(?P<mflag>\w?),(?P<qflag>\w?)").assign(**cells))
     days = pd.concat([part.set_axis(table.lines) for part in parts])
-    days["date"] = pd.to_datetime(days["date"], format="ISO8601")
-    archive = [name.upper() for name in table.columns][1:3] == ["DATE", "LATITUDE"]
-    days.attrs["tenths"] = archive and not (days["value"] % 1).any()
+    rain, cells = days["value"][days["element"] == "PRCP"], table.strings(table.require("prcp"))
+    whole = not (rain % 1).any()
+    archive = list(map(key, table.columns))[1:3] == ["date", "latitude"]
+    days.attrs["tenths"] = archive and whole
+    noaa = matches(table.strings(table.require("station")), r"^[A-Z]{2}\w{4}\d{5}$|^US1\w{8}$")
+    if whole and not archive and noaa.any() and rain.any() and not matches(cells, "[.,]").any():
+        raise InputError(
+            f"{table.name}: PRCP holds only whole numbers, which NOAA's archive gives in tenths of "
+            "a mm, but its columns are not in the archive's order. Use the file as NOAA serves it; "
+            "or, if these are mm, name the column 'PRCP (mm)'."
+        )
     return days
 
 
-def _precipitation(days: pd.DataFrame, path: Path, dialect: Dialect, tally: Counter[str]) -> Table:
+def _precipitation(days: pd.DataFrame, name: str, dialect: Dialect, tally: Counter[str]) -> Table:
     tenths = days.attrs.get("tenths", True)
-    days = days.assign(value=days["value"].mask(days["value"] == -9999))
+    days = days.assign(
+        value=days["value"].mask(days["value"] == -9999),
+        **{word: days[word].astype("str").str.upper() for word in ("element", "mflag", "qflag")},
+    )
     rain, several, counts = (days[days["element"] == element] for element in _ELEMENTS)
     if rain.empty:
-        raise InputError(f"{path} holds no precipitation (PRCP). Leave this station out.")
-    several = several[several["value"].notna()].merge(counts, "left", ["gauge", "date"])
+        raise InputError(f"{name} holds no precipitation (PRCP). Leave this station out.")
+    keys = ["gauge", "date"]
+    several = several[several["value"].notna()].merge(counts.drop_duplicates(keys), "left", keys)
+    ends = several[keys].assign(last=several["date"], days=several["value_y"].fillna(1))
+    ordered = rain[keys].assign(row=np.arange(len(rain))).sort_values("date")
+    ahead = pd.merge_asof(
+        ordered, ends.sort_values("date"), "date", by="gauge", direction="forward"
+    )
     within = np.zeros(len(rain), bool)
-    for gauge, last, count in zip(
-        several["gauge"], several["date"], several["value_y"].fillna(1), strict=True
-    ):
-        within |= (rain["gauge"] == gauge) & (last - rain["date"]).dt.days.between(0, count - 1)
+    within[ahead["row"]] = (ahead["last"] - ahead["date"]).dt.days < ahead["days"]
     failed = rain["qflag"].fillna(" ").str.fullmatch("[A-Z]") & rain["value"].notna()
     presumed = rain["mflag"] == "P"
     tally["Totals over several days, whose days are left missing"] += len(several)
@@ -132,4 +182,4 @@ def _precipitation(days: pd.DataFrame, path: Path, dialect: Dialect, tally: Coun
         "gauge": pa.array(rain["gauge"].tolist(), pa.string()),
         "PRCP" + " (mm)" * tenths: pa.array(values, from_pandas=True),
     }
-    return Table(str(path), columns, rain.index.to_numpy(), dialect, ",", tally=tally)
+    return Table(name, columns, rain.index.to_numpy(), dialect, ",", tally=tally)

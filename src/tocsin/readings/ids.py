@@ -14,6 +14,7 @@ _OTHER_QUANTITY = re.compile(
     _WORD.format(
         r"vbatt?|battv?|volt(age|s)?|(air|p)?temp(erature)?c?|rh|humidity|pressure|wind.?speed"
         r"|wind.?(dir(ection)?|from)|status|qc|rssi|latitude|longitude|timestamp|datetime|unnamed"
+        r"|airt[cf]|wvt|wspd|wdir|sigma.?theta|obukhov|ustar|mixing.?height"
     )
 )
 # These also occur in the names of places ("Tank battery", "Signal Hill", "Unit 2"), so they
@@ -21,11 +22,13 @@ _OTHER_QUANTITY = re.compile(
 _AMBIGUOUS = re.compile(
     _WORD.format(
         r"bat|batteryv?|press|wind|ws|wd|flags?|quality|signal|record|index|notes?|comments?"
-        r"|remarks?|lat|lon|time|date|epoch|units?|id|year|month|day|hour|minute"
+        r"|remarks?|lat|lon|time|date|epoch|units?|id|year|month|day|hour|minute|speed"
+        r"|direction"
     )
 )
 _QUALIFIER = re.compile(
-    r"[\[(].*[\])]|%|" + _WORD.format("m?v|pct|deg|m.?s|h?pa|dbm|level|min|max|avg|utc|local")
+    r"[\[(].*[\])]|%|"
+    + _WORD.format("m?v|pct|deg|m.?s|h?pa|dbm|mph|kts?|knots|km.?h|level|min|max|avg|utc|local")
 )
 
 
@@ -69,10 +72,13 @@ class Roster:
             stranger = column and self.listed is not None and _shape(name) not in self._shapes
             sibling = "0" in _shape(name) and _shape(name) in self._shapes
             if stranger or (self._housekeeping(name) and not (has_unit or sibling)):
-                if name not in self.dropped:
-                    self.dropped.append(name)
+                self.leave_out(name)
                 return None
         return self._spelling.setdefault(id_key(name), name)
+
+    def leave_out(self, name: str) -> None:
+        if name not in self.dropped:
+            self.dropped.append(name)
 
     def _housekeeping(self, name: str) -> bool:
         if _OTHER_QUANTITY.search(name.lower()):

@@ -1,5 +1,6 @@
 """Wide and long tables, as the values of each sensor."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
@@ -10,9 +11,14 @@ from tocsin.errors import InputError
 from tocsin.readings.ids import Roster
 from tocsin.readings.quantity import Quantity
 from tocsin.readings.tables import Floats, Table, restore
-from tocsin.readings.words import listing, quoted
+from tocsin.readings.words import listing, quoted, unprocessed
 
 Series = tuple[str, slice | NDArray[np.intp], Floats]  # a sensor, its rows and their values
+# Units of a raw signal, of weather, or of a sum along a path.
+_FOREIGN = re.compile(
+    r"(?i)[\[(]?(?:m?v|volts|ma|°.*|deg.*|m(?:et(?:er|re)s)?/s(?:ec(?:ond)?)?|km/h|mph|[hk]?pa|mbar"
+    r"|w/m.*|% ?(?:lel|rh)|pp[mb]\W*m)[\])]?"
+)
 
 
 def series_of(
@@ -57,6 +63,11 @@ def _check_unit(
 ) -> str:
     """Hold every unit that is stated anywhere to be the same one, and return it."""
     for text in stated:
+        if text and text != column and _FOREIGN.fullmatch(text):
+            raise InputError(
+                f"{table.name}: column {quoted(column)} is in {quoted(text)}, which a "
+                f"{quantity.instrument} cannot be read in. Convert it to {quantity.usual_unit}."
+            )
         if unit := text and quantity.unit_of(text):
             if units - {unit}:
                 raise InputError(
@@ -73,7 +84,13 @@ def _wide(table: Table, roster: Roster, units: set[str]) -> Iterator[Series]:
     for column in table.columns:
         name, stated = quantity.split_unit(column)
         has_unit = quantity.unit_of(stated or table.units.get(column, "")) not in (None, "%")
-        name = column if roster.knows(column) else name
+        if roster.knows(column):
+            name = column
+        elif roster.knows((plain := quantity.split_unit(unprocessed(column)))[0]):
+            name, stated = plain
+        if not roster.knows(name) and _FOREIGN.fullmatch(table.units.get(column, "")):
+            roster.leave_out(column)
+            continue
         sensor = roster.sensor(name, column=True, has_unit=has_unit)
         if sensor is None:
             continue

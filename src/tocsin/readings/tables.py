@@ -4,7 +4,7 @@ import glob
 import os
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from pathlib import Path
@@ -28,6 +28,7 @@ DateOrder: TypeAlias = Literal["dmy", "mdy", "ymd"]
 Floats: TypeAlias = NDArray[np.float64]
 
 MAX_WHOLE_ROWS = 5_000_000  # of a table that is held as text all at once
+MAX_WHOLE_BYTES = 2**30
 
 # What a spreadsheet would run, after any apostrophes. Writing adds one and reading takes one off.
 # In much of Europe, a spreadsheet starts a new cell at a semicolon.
@@ -35,9 +36,9 @@ _FORMULA = r"""(?:^{0}(?='*(?:\s*[=+\-@]|\t))|(?<=;){0}(?='*[\s"]*[=+\-@]))"""
 _ESCAPE, _ESCAPED = (re.compile(_FORMULA.format(mark)) for mark in ("", "'"))
 _SUMMARY = r"(?i)^(?:totals?|sum|average|avg|mean|min(?:imum)?|max(?:imum)?):?$"
 _UNIT = re.compile(
-    r"[\[(].*[\])]|-+|%.*|°.*|deg.*|pp[mbt].*|[muµμn]?g ?/? ?m.*|[a-z]+/[a-z]+|m s-1|m|ft|cm|mm|k|c"
-    r"|f|v|[hk]?pa|mbar|mph|kts?|knots|met(er|re)s?|feet|utc|ts|rn|avg|smp|units?|text|iso.*|yyyy.*"
-    r"|s|s ?/? ?m-?3|in(ch(es)?)?|(dd|mm)\W.*|hh\W.*",
+    r"[\[(].*[\])]|-+|%.*|°.*|deg.*|pp[mbt].*|[muµμn]?g ?/? ?m.*|(?!n/[ad])[a-z]+/[a-z]+|m s-1|m"
+    r"|ft|cm|mm|k|c|f|v|[hk]?pa|mbar|mph|kts?|knots|met(er|re)s?|feet|utc|ts|rn|avg|smp|wvc|tot"
+    r"|volts|units?|text|iso.*|yyyy.*|s|s ?/? ?m-?3|in(ch(es)?)?|(dd|mm)\W.*|hh\W.*",
     re.IGNORECASE,
 )
 
@@ -278,11 +279,18 @@ def read_table(
     """One file or DataFrame, whole."""
     if len(paths_of(source)) > 1:
         raise InputError(f"{source} matches several files. Name one.")
-    pieces, rows = [], 0
-    for piece in iter_table(source, known, dialect, label):
+    return joined(iter_table(source, known, dialect, label))
+
+
+def joined(tables: Iterable[Table]) -> Table:
+    """The pieces of one source as one table."""
+    pieces, rows, size = [], 0, 0
+    for piece in tables:
         pieces.append(piece)
         if (rows := rows + len(piece)) > MAX_WHOLE_ROWS:
             raise InputError(f"{piece.name} has over {MAX_WHOLE_ROWS:,} rows, which is the limit.")
+        if (size := size + sum(cells.nbytes for cells in piece.columns.values())) > MAX_WHOLE_BYTES:
+            raise InputError(f"{piece.name} holds over {MAX_WHOLE_BYTES / 2**30:g} GB, the limit.")
     columns = {c: pa.concat_arrays([p.columns[c] for p in pieces]) for c in pieces[0].columns}
     return replace(pieces[0], columns=columns, lines=np.concatenate([p.lines for p in pieces]))
 

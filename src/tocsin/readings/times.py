@@ -145,6 +145,16 @@ def bare_dates(cells: Any) -> Flags:
     return ~matches(cells, r"\d[:h]\d|[\d,][T _]\d\d?\.\d\d|\d{9}|\dT\d|^\d{8}[ _]\d|^\d{5}[.,]")
 
 
+def _among_hours(times: Ints, bare: Flags) -> Flags:
+    """Which bare dates are midnights of a series of hours, written as R and spreadsheets do."""
+    timed = times[~bare]
+    clocks = np.unique(timed % DAY)
+    if not bare.any() or len(clocks) < 2 or clocks[0] == 0:
+        return np.zeros(len(times), bool)
+    timed.sort()
+    return timed.searchsorted(times + DAY // 4, "right") > timed.searchsorted(times - DAY // 4)
+
+
 @dataclass
 class Clock:
     """Reads the times of one source, piece by piece.
@@ -179,7 +189,8 @@ class Clock:
         midnight = times % DAY == 0
         if end and pa.types.is_string(cells.type) and (self.dated or midnight.all()):
             serial = matches(cells, r"^\d{5}$") & ~midnight.all()  # midnight among other times
-            times = times + DAY * (naive & midnight & bare_dates(cells) & ~serial)
+            bare = naive & midnight & bare_dates(cells)
+            times = times + DAY * (bare & ~serial & ~_among_hours(times, bare))
         dates = self.dated and midnight.all()
         repeat = np.zeros_like(times)
         if naive.any():

@@ -7,43 +7,26 @@ import pandas as pd
 
 from tocsin.errors import InputError
 from tocsin.readings.aermet import is_surface, read_surfaces
-from tocsin.readings.numbers import SENTINELS
 from tocsin.readings.record import Record
 from tocsin.readings.series import Collector
 from tocsin.readings.tables import PLAIN, Dialect, Floats, Source, Table, notes_of, read_table
 from tocsin.readings.times import TIME_NAMES
-from tocsin.readings.words import listing, quoted
+from tocsin.readings.wind_table import (
+    QUANTITIES,
+    UNUSED,
+    WIND_COLUMNS,
+    as_given,
+    compass_to_degrees,
+    plainly_named,
+    quantities,
+)
+
+__all__ = [
+    "CALM_M_S", "QUANTITIES", "WIND_COLUMNS", "WindRose", "compass_to_degrees", "mean_wind",
+    "read_rose", "read_wind",
+]  # fmt: skip
 
 CALM_M_S = 0.5
-
-_SPEEDS = {
-    "m/s": 1.0, "mps": 1.0, "m s-1": 1.0, "km/h": 1 / 3.6, "kph": 1 / 3.6, "mph": 0.44704,
-    **dict.fromkeys(("kt", "kts", "kn", "knots"), 1852 / 3600), "": 1.0,
-}  # fmt: skip
-_NINES = (99, 99.9, 99.99)  # a missing speed in any unit
-_DEGREES = {"deg": 1.0, "degrees": 1.0, "": 1.0}
-_METRES = {"m": 1.0, "": 1.0}
-_PASCALS = {"Pa": 1.0, "hPa": 100.0, "mbar": 100.0, "mb": 100.0, "kPa": 1000.0, "": 1.0}
-_TEMPERATURE = ("temp", "temperature", "air_temp", "air_temperature")
-_COMPASS = (
-    "N", "NNE", "NE", "ENE", "E", "ESE", "SE", "SSE",
-    "S", "SSW", "SW", "WSW", "W", "WNW", "NW", "NNW",
-)  # fmt: skip
-
-# Each column's names, its units, and the least and greatest values that can be real.
-QUANTITIES: dict[str, tuple[tuple[str, ...], dict[str, float], float, float]] = {
-    "wind_speed_m_s": (("wind_speed", "speed", "ws", "wspd"), _SPEEDS, 0, 75),
-    "wind_from_deg": (
-        ("wind_from", "wind_direction", "wind_dir", "direction", "wd", "wdir"), _DEGREES, 0, 360
-    ),
-    "sigma_theta_deg": (("sigma_theta",), _DEGREES, 0, 180),
-    "obukhov_m": (("obukhov", "obukhov_length"), _METRES, -np.inf, np.inf),
-    "ustar_m_s": (("ustar", "friction_velocity"), _SPEEDS, 1e-4, 5),
-    "mixing_height_m": (("mixing_height",), _METRES, 1, 9000),
-    "temp_c": (_TEMPERATURE, {"C": 1.0, "degC": 1.0, "": 1.0}, -90, 60),
-    "pressure_pa": (("pressure", "air_pressure"), _PASCALS, 40_000, 115_000),
-}  # fmt: skip
-WIND_COLUMNS = tuple(QUANTITIES)
 
 
 def read_wind(
@@ -58,7 +41,7 @@ def read_wind(
 ) -> Record:
     """Read a file, a glob or a DataFrame into WIND_COLUMNS, NaN where absent or impossible.
 
-    Where the file states the height of its speeds, they are brought to `height_m`.
+    An AERMET file's speeds are brought to `height_m`. A height in a header must be that one.
     """
     collector = Collector()
     if aermet := is_surface(source):
@@ -69,7 +52,16 @@ def read_wind(
     else:
         pieces = collector.pieces(source, "wind", timezone, dialect, stamp)
     for table, times, repeat in pieces:
-        columns, notes = (_as_given(table), []) if aermet else _quantities(table)
+        if aermet:
+            columns, notes = as_given(table), list[str]()
+        else:
+            table, stated = plainly_named(table, height_m)
+            if stated and height_m and stated != height_m:
+                raise InputError(
+                    f"{table.name} has the wind at {stated:g} m. Set height_m = {stated:g} under "
+                    "[wind]."
+                )
+            columns, notes = quantities(table)
         for name, values in columns.items():
             collector.add(name, times, repeat, values)
         for note in notes:
@@ -85,74 +77,6 @@ def read_wind(
     if direction.count() > 30 and direction.max() <= 6.3 and direction.nunique() > 10:
         collector.note("No direction is above 6.3: if they are radians, convert them to degrees.")
     return Record(frame, interval_s, (*notes_of(collector.tally), *collector.notes))
-
-
-def _quantities(table: Table) -> tuple[dict[str, Floats], list[str]]:
-    """The quantities that the table holds, in our units, and notes on its columns."""
-    columns, notes, unused = {}, [], list(table.columns)
-    for name, (stems, units, _, _) in QUANTITIES.items():
-        if name == "wind_from_deg":
-            compass_to_degrees(table, table.find(*(s + u for s in stems for u in units)))
-        found = _other_scale(table) if name == "temp_c" else None
-        found = found or table.measure(stems, units, SENTINELS + _NINES * (units is _SPEEDS))
-        if found is None:
-            if name in WIND_COLUMNS[:2]:
-                raise table.lacks(quoted(name))
-            continue
-        column, values = found
-        unused.remove(column)
-        if column == table.find(*stems) and column not in table.units and units is not _DEGREES:
-            notes.append(f"{quoted(column)} names no unit, and is read as {next(iter(units))}.")
-        if name == "temp_c" and _mostly(values, 180, 335):
-            values = values - 273.15
-            notes.append(f"{quoted(column)} holds kelvin, and is converted.")
-        elif name == "pressure_pa":
-            for unit in ("hPa", "kPa"):
-                if _mostly(values * _PASCALS[unit], 50_000, 110_000):
-                    values = values * _PASCALS[unit]
-                    notes.append(f"{quoted(column)} holds {unit}, and is converted.")
-        columns[name] = values
-    return _screened(table, columns), notes + [f"Columns not used: {listing(unused)}."] * bool(
-        unused
-    )
-
-
-def _as_given(table: Table) -> dict[str, Floats]:
-    """Of a table that already has our names and units, and no marks for missing values."""
-    names = [name for name in WIND_COLUMNS if name in table.columns]
-    return _screened(table, {name: table.numbers(name, sentinels=()) for name in names})
-
-
-def _screened(table: Table, columns: dict[str, Floats]) -> dict[str, Floats]:
-    """Without impossible values, and without a direction in still air."""
-    for name, values in columns.items():
-        least, greatest = QUANTITIES[name][2:]
-        impossible = (
-            (values < least) | (values > greatest) | ((values == 0) & (name == "obukhov_m"))
-        )
-        table.count(f"Impossible values of {name} (such as 999), taken as missing", impossible)
-        columns[name] = np.where(impossible, np.nan, values)
-    still = columns["wind_speed_m_s"] == 0
-    columns["wind_from_deg"] = np.where(still, np.nan, columns["wind_from_deg"] % 360)
-    return columns
-
-
-def _mostly(values: Floats, least: float, greatest: float) -> bool:
-    return bool(((values > least) & (values < greatest)).sum() > np.isfinite(values).sum() / 2)
-
-
-def _other_scale(table: Table) -> tuple[str, Floats] | None:
-    """A temperature in kelvin or Fahrenheit, in Celsius."""
-    for scale, zero, degree in (("K", 273.15, 1.0), ("F", 32.0, 1.8)):
-        if found := table.measure(_TEMPERATURE, {scale: 1.0, f"deg{scale}": 1.0}):
-            return found[0], (found[1] - zero) / degree
-    return None
-
-
-def compass_to_degrees(table: Table, column: str | None) -> None:
-    if column is not None:
-        points = {name: str(22.5 * number) for number, name in enumerate(_COMPASS)}
-        table.translate(column, points | {"CALM": "NA"})
 
 
 def mean_wind(values: pd.DataFrame) -> tuple[float, float] | None:
@@ -173,6 +97,7 @@ class WindRose:
     frequency: Floats  # sums to 1
     calm: float = 0.0  # the share of all time
     height_m: float | None = None  # of the speeds, where the file states it
+    notes: tuple[str, ...] = ()
 
     @classmethod
     def uniform(cls) -> "WindRose":
@@ -200,10 +125,17 @@ def read_rose(source: Source, *, dialect: Dialect = PLAIN) -> WindRose:
     """From a table of frequencies on any scale, or from a station record, which needs no times."""
     if is_surface(source):
         surfaces = read_surfaces(source)
-        hours = pd.concat(pd.DataFrame(_as_given(surface.table)) for surface in surfaces)
-        return replace(WindRose.from_record(hours), height_m=surfaces[0].height_m)
+        hours = pd.concat(pd.DataFrame(as_given(surface.table)) for surface in surfaces)
+        notes = notes_of(surfaces[0].table.tally)
+        return replace(WindRose.from_record(hours), height_m=surfaces[0].height_m, notes=(*notes,))
     table = read_table(source, (*WIND_COLUMNS, *TIME_NAMES, "frequency"), dialect, "wind_rose")
-    columns, _ = _quantities(table)
+    table, height_m = plainly_named(table, None)
+    columns, notes = quantities(table)
+    notes = [note for note in notes if not note.startswith(UNUSED)] + notes_of(table.tally)
+    return replace(_rose_of(table, columns), height_m=height_m, notes=tuple(notes))
+
+
+def _rose_of(table: Table, columns: dict[str, Floats]) -> WindRose:
     shares = dict.fromkeys(("", "%", "percent", "pct"), 1.0)
     found = table.measure(("frequency", "freq", "probability", "count", "percent"), shares)
     if found is None:

@@ -16,6 +16,11 @@ def id_key(name: str) -> str:
     return "".join(unicodedata.normalize("NFKC", name).casefold().split()).removesuffix(".")
 
 
+def unprocessed(header: str) -> str:
+    """Without the ending by which Campbell's loggers mark a mean or a sample: CH4_Avg."""
+    return re.sub(r"(?i)_(?:avg|smp|tot|[su]_wvt|d[1u]_wvt)$", "", header)
+
+
 def quoted(text: object) -> str:
     """Users' text for a message: on one line and of bounded length."""
     text = str(text)

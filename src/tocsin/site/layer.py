@@ -88,7 +88,7 @@ def from_table(source: Source, dialect: Dialect) -> Layer:
     table = read_table(source, (*_OUTLINES, "height", "height_m"), dialect, "buildings")
     check_count(table.name, len(table))
     column = table.require(*_OUTLINES)
-    texts = np.array([text or "POLYGON EMPTY" for text in table.text(column)], object)
+    texts = np.array([" ".join((t or "POLYGON EMPTY").split()) for t in table.text(column)], object)
     try:
         with np.errstate(all="ignore"):
             shapes = shapely.from_wkt(texts, on_invalid="fix")  # closes rings
