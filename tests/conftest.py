@@ -41,6 +41,14 @@ def browser():
 
 
 @pytest.fixture(scope="session")
+def mosquitto():
+    """The path of the broker."""
+    if not (program := shutil.which("mosquitto") or shutil.which("mosquitto", path="/usr/sbin")):
+        lacking("mosquitto is not on PATH")
+    return program
+
+
+@pytest.fixture(scope="session")
 def example(tmp_path_factory):
     """The site file that `tocsin demo` writes."""
     from tocsin.release.example import write_example

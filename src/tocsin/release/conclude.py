@@ -45,6 +45,11 @@ class Told:
         return overlaps and bool(apart <= np.hypot(self.radius_m, finding.radius90_m))
 
 
+def event_id(grid: Grid, alarm: int) -> str:
+    """An alarm can be raised when its row ends. That minute names the event."""
+    return f"E{grid.time(alarm + 1):%Y%m%dT%H%MZ}"
+
+
 def event_of(
     grid: Grid,
     first: int,
@@ -53,9 +58,8 @@ def event_of(
     sensors: tuple[str, ...],
     findings: tuple[Finding, ...],
 ) -> Event:
-    """An alarm can be raised when its row ends. That minute names the event."""
     start, end, detected_at = grid.time(first), grid.time(last + 1), grid.time(alarm + 1)
-    return Event(f"E{detected_at:%Y%m%dT%H%MZ}", start, end, detected_at, sensors, findings)
+    return Event(event_id(grid, alarm), start, end, detected_at, sensors, findings)
 
 
 def conclude(

@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from dataclasses import replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -20,12 +20,12 @@ from tocsin.readings.quality import Flag, hits_of
 from tocsin.readings.record import Record
 from tocsin.readings.tables import Source
 from tocsin.readings.words import listing
-from tocsin.release.conclude import LONGEST_S, Told, conclude, event_of, without_tail
+from tocsin.release.conclude import LONGEST_S, Told, conclude, event_id, event_of, without_tail
 from tocsin.release.events import Event, Finding
 from tocsin.release.evidence import lead_rows
 from tocsin.release.pieces import BACKDATE_S, Piece
 from tocsin.release.prior import Prior
-from tocsin.release.state import FORMAT, State, restore_state, write_state
+from tocsin.release.state import FORMAT, State, restore_state, widen_state, write_state
 from tocsin.release.tracks import BLIND_S, RECENT, Judge, Track, assign
 from tocsin.site import GasSite
 
@@ -103,11 +103,29 @@ class Engine:
         """End the record, and return the events that were still open."""
         return self._finish(final=True)
 
-    def open_events(self) -> list[Event]:
-        """The events that are open, as they stand now. Their ids will not change."""
-        twin = copy.copy(self)
-        twin.state, twin.on_trace, twin._judge = copy.deepcopy(self.state), None, None
-        return twin._finish(final=False)
+    def open_events(
+        self, readings: Record | None = None, wind: Record | None = None
+    ) -> list[Event]:
+        """The events that are open, as they stand now. Their ids will not change.
+
+        Given further readings: the events as they would stand. The engine itself does not move.
+        """
+        twin, shared = copy.copy(self), self.state.history.trace  # which is never changed in place
+        twin.state = copy.deepcopy(self.state, {id(shared): shared})
+        twin.on_trace = twin._judge = None
+        closed = [] if readings is None else twin.step(readings, wind)
+        return closed + twin._finish(final=False)
+
+    def open_ids(self) -> set[str]:
+        """Of the events whose first piece has ended."""
+        return {event_id(self.state.history.grid, track.alarm) for track in self.state.tracks}
+
+    def add_sensors(self, names: Sequence[str]) -> None:
+        """They start with no baseline, and the others keep theirs."""
+        if not set(names) <= set(self.sensors):
+            self.sensors, self._judge = tuple(sorted({*self.sensors, *names})), None
+            fresh = State.new(self.site, self.sensors, self.interval_s, self.wind_interval_s)
+            self.state = widen_state(self.state, fresh)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write all that `load` needs in order to go on as if there had been no break."""
@@ -121,9 +139,10 @@ class Engine:
         write_state(path, options, self.state)
 
     @classmethod
-    def load(cls, site: GasSite, path: str | os.PathLike[str]) -> Self:
+    def load(cls, site: GasSite, path: str | os.PathLike[str], **options: Any) -> Self:
+        """`options` take the place of those that it was saved with."""
         with FORMAT.open(path) as (facts, arrays):
-            engine = cls(site, **facts["options"])
+            engine = cls(site, **facts["options"] | options)
             restore_state(engine.state, facts, arrays)
         return engine
 

@@ -54,6 +54,26 @@ class State:
         )
 
 
+def widen_state(state: State, fresh: State) -> State:
+    """`state` with the sensors of `fresh`, which include its own."""
+    history, sensors = state.history, fresh.history.sensors
+    own = pd.Index(sensors).get_indexer(pd.Index(history.sensors))
+    for new, old in zip(fresh.baseline.state, state.baseline.state, strict=True):
+        new[np.append(own, -1)[: len(old)]] = old  # the network's channel, if any, is the last
+    parts = []
+    for old in vars(history.trace).values():
+        parts.append(np.full((len(old), len(sensors)), np.nan if old.dtype.kind == "f" else 0))
+        parts[-1] = parts[-1].astype(old.dtype)
+        parts[-1][:, own] = old
+    return replace(
+        state,
+        history=replace(history, sensors=sensors, trace=Trace(*parts)),
+        baseline=fresh.baseline,
+        cutter=replace(state.cutter, live=own[state.cutter.live].tolist()),
+        pending=state.pending.reindex(columns=list(sensors)),
+    )
+
+
 def write_state(path: str | os.PathLike[str], options: dict[str, Any], state: State) -> None:
     history = state.history
     facts = {

@@ -18,7 +18,7 @@ _LICENCES = ("vendor/leaflet.LICENSE", "vendor/uPlot.LICENSE")
 
 
 def render(template: str, script: str | None, data: dict[str, Any], **facts: Any) -> str:
-    """A page that may run only its own script, if it has one, and load nothing."""
+    """A page that may run only its own scripts, named with spaces between, and load nothing."""
     pages = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__),
         autoescape=True,
@@ -26,7 +26,7 @@ def render(template: str, script: str | None, data: dict[str, Any], **facts: Any
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    code = _static(*_SCRIPTS, script) if script else ""
+    code = _static(*_SCRIPTS, *script.split()) if script else ""
     return pages.get_template(template).render(
         style=_static(*_STYLES) if script else _static("page.css"),
         script=code,

@@ -8,11 +8,13 @@ import shapely
 
 from tocsin.rain.evaluate import RainEvaluation
 from tocsin.rain.levels import LEVELS, WATCH
+from tocsin.rain.network import positions
 from tocsin.rain.totals import totals
 from tocsin.rain.warnings import Warnings
 from tocsin.report import rain_prose
 from tocsin.report.clock import clock_of
 from tocsin.report.kit import render
+from tocsin.site import RainSite
 
 PLOTTED_ROWS, PLOTTED_VALUES = 12_000, 300_000
 MOMENTS, MARKED = 200, 300  # spells that can be chosen, and emergencies on the map for each
@@ -33,7 +35,9 @@ def page_of(result: Warnings | RainEvaluation) -> str:
     health = site.readings.health
     moments = _moments(warnings, emergencies)
     data = {
-        "site": _site(warnings),
+        "site": region_data(
+            site, network.gauges, None if network.calendar.daily else site.timezone
+        ),
         "levels": LEVELS,
         "zones": [rain_prose.zone_name(zone) for zone in warnings.zones],
         "series": _series(warnings, struck),
@@ -43,12 +47,11 @@ def page_of(result: Warnings | RainEvaluation) -> str:
     }
     facts = {"site": site, "warnings": warnings, "evaluation": evaluation, "health": health}
     facts |= {"moments": moments, "has_record": record is not None, "words": rain_prose}
-    return render("warnings.html", "warnings.js", data, **facts)
+    return render("warnings.html", "zones.js warnings.js", data, **facts)
 
 
-def _site(warnings: Warnings) -> dict[str, Any]:
-    site, network = warnings.site, warnings.network
-    shown = clock_of(None if network.calendar.daily else site.timezone)
+def region_data(site: RainSite, gauges: tuple[str, ...], timezone: str | None) -> dict[str, Any]:
+    shown = clock_of(timezone)
     shown |= {"unit": "mm", "area": None, "sensors": [], "sources": []}
     if site.sensors is None:
         return shown
@@ -63,10 +66,9 @@ def _site(warnings: Warnings) -> dict[str, Any]:
         ]
         for shape in shapes
     ]
-    gauges = [
-        [name, *xy] for name, xy in zip(network.gauges, network.xy.round().tolist(), strict=True)
-    ]
-    return shown | {"area": area.tolist(), "outlines": outlines, "gauges": gauges}
+    places = positions(site, gauges).round().tolist()
+    named = [[name, *xy] for name, xy in zip(gauges, places, strict=True)]
+    return shown | {"area": area.tolist(), "outlines": outlines, "gauges": named}
 
 
 def _series(warnings: Warnings, struck: Any) -> dict[str, Any]:

@@ -34,7 +34,7 @@ def page_of(result: Events | Evaluation | Simulation) -> str:
     tables = {name: log.table(name, events.start) for name in ("reading", "baseline")}
     data = {
         "site": site_data(site, site.unit),
-        "events": [_event(event) for event in events],
+        "events": [event_data(event) for event in events],
         "series": series(log.step_s, **tables),
         "faulty": list(events.health.index[events.health["problems"] != ""]),
         "blind": _blind(events),
@@ -44,7 +44,7 @@ def page_of(result: Events | Evaluation | Simulation) -> str:
         true = evaluation.truth[evaluation.truth["ignore"].isna()]
         data["truth"] = true[["start", "end", "x_m", "y_m"]].to_dict("records")
     facts = {"site": site, "events": events, "evaluation": evaluation, "blind": data["blind"]}
-    return render("events.html", "events.js", data, step_s=log.step_s, **facts)
+    return render("events.html", "findings.js events.js", data, step_s=log.step_s, **facts)
 
 
 def _simulation_page(simulation: Simulation) -> str:
@@ -96,7 +96,7 @@ def site_data(site: GasSite, unit: str | None) -> dict[str, Any]:
     }
 
 
-def _event(event: Event) -> dict[str, Any]:
+def event_data(event: Event) -> dict[str, Any]:
     shown: dict[str, Any] = {"start": event.start, "end": event.end, "sensors": event.sensors}
     shown["planned"] = all(finding.status == "planned" for finding in event.findings)
     shown["findings"] = [

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from datetime import date, datetime, time
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
+from urllib.parse import urlsplit
 
 import pandas as pd
 from pydantic import (
@@ -200,6 +201,86 @@ class Design(_Section):
     cost: float = Field(default=1.0, gt=0)  # of a candidate that states none
 
 
+def _url(*schemes: str) -> AfterValidator:
+    def checked(text: str) -> str:
+        parts = urlsplit(text)
+        if parts.scheme not in schemes or not parts.hostname or parts.port == 0:
+            raise ValueError(f"it should start with {':// or '.join(schemes)}:// and name a host")
+        if "@" in parts.netloc or re.search(r"[\s\0-\x1f]", text):
+            raise ValueError("it should hold no spaces, and no user name or password")
+        return text
+
+    return AfterValidator(checked)
+
+
+def _like(pattern: str, problem: str) -> AfterValidator:
+    def checked(text: str) -> str:
+        if not re.fullmatch(pattern, text):
+            raise ValueError(problem)
+        return text
+
+    return AfterValidator(checked)
+
+
+def _limit(value: object) -> tuple[float, float]:
+    given = value if isinstance(value, dict) else {}
+    sound = all(type(number) in (int, float) and 0 < number < 1e6 for number in given.values())
+    if given.keys() != {"rate_kg_h", "hours"} or not sound:
+        raise ValueError("each should be like { rate_kg_h = 1.2, hours = 168 }")
+    return float(given["rate_kg_h"]), float(given["hours"])
+
+
+_Several = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
+_Few = Field(max_length=20)
+_Mailbox = Annotated[str, _like(r"(?a)[\w.+'-]+@[\w.-]+", "it should be an e-mail address")]
+_Topic = Annotated[
+    str, _like(r"(?=.)(?:(?:[^+#/\0]*|\+)/)*(?:[^+#/\0]*|[+#])", "it should be an MQTT topic")
+]
+_Topics = Annotated[list[_Topic], _Listed, _Several, _Few]
+_Path = Annotated[Path, PlainValidator(_source)]
+
+
+class Watch(_Section):
+    """For `tocsin watch`. Passwords and tokens come from the environment."""
+
+    interval_s: float | None = Field(default=None, ge=0.1, le=86400)
+    late_s: float = Field(default=600.0, ge=0, le=86400)
+    silent_s: float | None = Field(default=None, gt=0, le=30 * 86400)
+    keep_days: float = Field(default=400.0, ge=1, le=36_500)
+    max_body_mb: float = Field(default=8.0, gt=0, le=64)
+    max_requests_per_s: float = Field(default=2000.0, ge=1)
+    cert_file: _Path | None = None
+    key_file: _Path | None = None
+    follow: _Path | None = None
+    mqtt_url: Annotated[str, _url("mqtts", "mqtt")] | None = None
+    mqtt_readings: _Topics = ["tocsin/readings/#"]
+    mqtt_ca_file: _Path | None = None
+    mqtt_cert_file: _Path | None = None  # the client's certificate, with its key
+    webhooks: Annotated[list[Annotated[str, _url("https", "http")]], _Listed, _Several, _Few] = []
+    smtp_url: Annotated[str, _url("smtps", "smtp")] | None = None
+    email_from: _Mailbox | None = None
+    email_to: Annotated[list[_Mailbox], _Listed, _Several, _Few] = []
+    sender: Annotated[str, _like(r"(?a)[\w.@-]+", "it should be like ops@example.org")] | None = (
+        None
+    )
+    public: bool = False  # CAP's scope, which is otherwise Restricted
+    instruction: str | None = Field(default=None, max_length=2000)
+
+
+class GasWatch(Watch):
+    wind_interval_s: float | None = Field(default=None, ge=0.1, le=86400)
+    follow_wind: _Path | None = None
+    mqtt_wind: _Topics = ["tocsin/wind"]
+    levels: dict[_Word, Annotated[float, Field(gt=0)]] = Field(default={}, max_length=5)
+    limits: Annotated[list[Annotated[tuple[float, float], PlainValidator(_limit)]], _Few] = []
+
+
+class RainWatch(Watch):
+    keep_days: float = Field(default=400.0, ge=120, le=36_500)  # levels rest on that much rain
+    alert_from: Annotated[Literal["advisory", "watch", "warning"], _Lower] = "advisory"
+    lead_h: float = Field(default=0.0, ge=0, le=240)
+
+
 class Settings(_Spelling):
     """The keys of every site."""
 
@@ -209,6 +290,7 @@ class Settings(_Spelling):
     crs: str | None = None
     sensors: File | None = None
     readings: Timed | None = None
+    watch: Watch | None = None
 
     def dialect(self, section: _Spelling | None = None) -> Dialect:
         given: dict[str, Any] = {}
@@ -244,6 +326,7 @@ class GasSettings(Settings):
     readings: Readings | None = None
     wind: Wind | None = None
     design: Design | None = None
+    watch: GasWatch | None = None
 
 
 class RainSettings(Settings):
@@ -254,6 +337,7 @@ class RainSettings(Settings):
     forecast: Timed | None = None
     threshold: Threshold | None = None
     news: News | None = None
+    watch: RainWatch | None = None
 
 
 _HAZARDS: dict[str, type[Settings]] = {"release": GasSettings, "rain": RainSettings}

@@ -1,5 +1,4 @@
 const details = [...document.querySelectorAll(".detail")];
-const REGIONS = [[50, HEAT[4]], [75, HEAT[3]], [90, HEAT[1]]];
 let chosen = null, fits = [];
 
 const readings = timeline({
@@ -24,18 +23,11 @@ function eventMap() {
   const map = siteMap("map", DATA.faulty), layers = L.layerGroup().addTo(map);
   const showWind = corner(map, "topright");
   corner(map, "bottomright")(
-    ...REGIONS.map(([share, colour]) => swatch(colour, `${share}% region`)),
+    ...regionKeys(),
     ...(DATA.truth.length ? [swatch(GREEN, "true source")] : []));
   return (event) => {
     layers.clearLayers();
-    const view = box(SITE.area);
-    for (const { surface, x, y, label, status } of event.findings) {
-      rasterLayer(surface, (value) => REGIONS.find(([share]) => value < share)?.[1]).addTo(layers);
-      if (status === "undetermined") continue;
-      L.circleMarker(at(x, y), { radius: 3, color: INK, fillOpacity: 1, weight: 1 })
-        .bindTooltip(element("span", label)).addTo(layers);
-      view.extend(at(x, y));
-    }
+    const view = drawFindings(event.findings, layers);
     for (const { start, end, x_m, y_m } of DATA.truth) {
       if (x_m != null && start < event.end && end > event.start) {
         L.circleMarker(at(x_m, y_m), { radius: 4, color: GREEN, weight: 2, fill: false }).addTo(layers);

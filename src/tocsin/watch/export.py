@@ -1,0 +1,64 @@
+"""The database as the tables that `detect` reads and writes. It may be in use meanwhile."""
+
+import json
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from tocsin.errors import InputError
+from tocsin.readings.output import replacing, together
+from tocsin.readings.tables import Dialect, write_table
+from tocsin.readings.times import as_index
+from tocsin.release.events import COLUMNS
+from tocsin.site import Site
+from tocsin.watch.ledger import event_rows
+from tocsin.watch.rain import warning_rows
+from tocsin.watch.store import FOREVER, NEVER, Store
+
+FILES = {
+    "release": ("readings.csv", "wind.csv", "events.csv"),
+    "rain": ("readings.csv", "warnings.csv"),
+}
+WARNING_COLUMNS = ["time", "zone", "probability", "level", "issued_at", "drivers", "model_level"]
+
+
+def export(site: Site, database: Path, folder: Path) -> None:
+    """Readings and wind have the stamps, unit and spelling that the site file states."""
+    if not database.is_file():
+        raise InputError(f"There is no {database}. Give the --out that tocsin watch ran with.")
+    settings = site.settings
+    with closing(Store(database)) as store, together():
+        _write(_readings(store), folder / "readings.csv", settings.dialect(settings.readings))
+        if settings.hazard == "rain":
+            rows = json.loads(warning_rows(store, NEVER, FOREVER, most=-1))
+            write_table(pd.DataFrame(rows, columns=WARNING_COLUMNS), folder / "warnings.csv")
+            return
+        wind = store.wind(NEVER, FOREVER)
+        wind = wind.loc[:, wind.notna().any() | (np.arange(wind.shape[1]) < 2)]
+        _write([wind], folder / "wind.csv", settings.dialect(getattr(settings, "wind", None)))
+        events = pd.DataFrame(event_rows(store, NEVER, FOREVER), columns=[*COLUMNS, "open"])
+        write_table(events, folder / "events.csv")
+
+
+def _readings(store: Store) -> Iterator[pd.DataFrame]:
+    for times, sensors, values in store.batches(NEVER):
+        names = np.array(store.query("SELECT name FROM sensors ORDER BY number"), object).ravel()
+        yield pd.DataFrame({"sensor": names[sensors], "value": values}, as_index(times))
+
+
+def _write(parts: Iterable[pd.DataFrame], path: Path, dialect: Dialect) -> None:
+    with (
+        replacing(path) as partial,
+        partial.open("w", encoding=dialect.encoding.removesuffix("-sig")) as whole,
+        tempfile.TemporaryDirectory() as folder,
+    ):
+        for number, part in enumerate(parts):
+            for name in part.select_dtypes(float) if dialect.decimal == "," else ():
+                part[name] = part[name].astype("str").str.replace(".", ",")
+            write_table(part, piece := Path(folder) / "piece.csv")
+            text = piece.read_text(encoding="utf-8")
+            whole.write(text.partition("\n")[2] if number else text)

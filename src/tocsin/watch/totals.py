@@ -1,0 +1,118 @@
+"""The recent rain of a live network: the site's record, with the stored readings laid over it."""
+
+from collections import Counter
+from contextlib import suppress
+from dataclasses import replace
+from datetime import time
+
+import numpy as np
+
+from tocsin.errors import InputError
+from tocsin.rain.network import positions
+from tocsin.readings.calendar import HOUR, Calendar
+from tocsin.readings.gauges import Gauge, _differenced, _gauge
+from tocsin.readings.intervals import span_of, summed
+from tocsin.readings.rainfall import Rainfall
+from tocsin.readings.screening import screen
+from tocsin.readings.times import DAY, SECOND
+from tocsin.readings.units import MM_PER_UNIT
+from tocsin.site import RainSite
+from tocsin.watch.intake import SURE_STAMPS, Intake
+
+NEEDED_DAYS = 110  # the longest window of any method, and the memory of a level
+KEPT_VALUES = 3_000_000  # more past, where it is cheap, lets screening know the gauges better
+READ_AT_ONCE = 200_000
+
+
+class Totals:
+    """`values` is [row, gauge] in mm, from the calendar's row `first`, before screening."""
+
+    def __init__(self, site: RainSite, calendar: Calendar, intake: Intake) -> None:
+        section = site.settings.readings
+        assert section is not None
+        self._site, self._section, self._intake, self.calendar = site, section, intake, calendar
+        self._record = site.readings if site.has_readings else None
+        self._ends = section.counter or section.stamp == "end"
+        self._dated = calendar.daily and section.day_ends not in (None, time())
+        self.gauges = list(self._record.gauges if self._record else ())
+        self.first, self.values = 0, np.empty((0, len(self.gauges)), np.float32)
+        self.live = np.empty(0, bool)  # [row]: whether any of it was read live
+
+    @property
+    def kept_rows(self) -> int:
+        needed = self.calendar.steps(24 * NEEDED_DAYS)
+        return max(needed, KEPT_VALUES // max(len(self._intake.sensors), 1))
+
+    def row_of(self, stamp: int, later: int = 0) -> int:
+        """The row that a reading counts in, or the reading so many steps later."""
+        step = self._step
+        gauge = Gauge(np.array([stamp + later * step]), np.zeros(1, "f4"), step, self._ends)
+        return span_of({"": gauge}, self.calendar, step, self._dated).start
+
+    def renew(self, first: int, stop: int) -> None:
+        """Work out these rows afresh, and end with them."""
+        start = first - self.kept_rows
+        origin = self._record.first if self._record else first
+        earliest = self._intake.store.first_reading(
+            int(self.calendar.bounds(first, first)[0]) - 400 * DAY
+        )
+        origin = min(origin, self.row_of(earliest)) if earliest < 2**62 else origin
+        # Screening counts days from the first row, so whole days are dropped.
+        start = origin + max(start - origin, 0) // 24 * 24
+        needed = max(start, first - self.calendar.steps(24 * NEEDED_DAYS))
+        if not self.first <= needed <= first <= self.first + len(self.values):
+            self.first, first = min(start, first), min(start, first)
+        start = max(start, self.first)
+        kept = slice(start - self.first, first - self.first)
+        names = self._intake.store.names
+        self.gauges += sorted(set(names) - set(self.gauges))
+        values = np.full((stop - start, len(self.gauges)), np.nan, np.float32)
+        live = np.zeros(stop - start, bool)
+        values[: first - start, : self.values.shape[1]] = self.values[kept]
+        live[: first - start] = self.live[kept]
+        if record := self._record:
+            rows = np.arange(max(first, record.first), min(stop, record.first + len(record.totals)))
+            values[rows - start, : len(record.gauges)] = record.totals[rows - record.first]
+        per_row = len(self.gauges) * self.calendar.step_h * HOUR // self._step
+        size = max(READ_AT_ONCE // max(per_row, 1), 24)
+        for row in range(first, stop, size):
+            part = slice(row - start, min(row + size, stop) - start)
+            live[part] = self._overlay(values[part], row)
+        self.first, self.values, self.live = start, values, live
+
+    def rainfall(self) -> Rainfall:
+        totals, gauges = self.values.copy(), tuple(self.gauges)
+        xy = positions(self._site, gauges)
+        screen(totals, xy, self.calendar.step_h)
+        return Rainfall(self.calendar, self.first, gauges, totals, xy=xy)
+
+    @property
+    def _step(self) -> int:
+        return min(round(self._intake.clock.interval_s * SECOND), self.calendar.step_h * HOUR)
+
+    def _overlay(self, values: np.ndarray, first: int) -> np.ndarray:
+        """Write in the totals of the stored readings. Returns which rows had any."""
+        section, store, step = self._section, self._intake.store, self._step
+        bounds = self.calendar.bounds(first, first + len(values))
+        # Earlier stamps show each gauge's step, and earlier days a counter's habit of resets.
+        before = max(30 * step, 5 * DAY * section.counter)
+        after = max(self.calendar.step_h * HOUR, 15 * step)
+        times, numbers, read = store.readings(int(bounds[0]) - before, int(bounds[-1]) + after)
+        order, live = np.argsort(numbers, kind="stable"), np.zeros(len(values), bool)
+        columns, mm = {name: k for k, name in enumerate(self.gauges)}, MM_PER_UNIT[section.unit]
+        for own in (
+            np.split(order, np.flatnonzero(np.diff(numbers[order])) + 1) if len(order) else ()
+        ):
+            if (name := store.names[numbers[own[0]]]) not in columns:
+                continue  # it came a moment ago, and the next pass has it
+            counts = read[own]
+            gauge = _gauge(times[own], counts, mm, self._ends, section.counter)
+            if len(own) < SURE_STAMPS:
+                gauge = replace(gauge, step=step)
+            with suppress(InputError):  # no running total: the gauge shows as unusable
+                gauge = _differenced(gauge, counts * mm, name) if section.counter else gauge
+                if np.isfinite(gauge.values).any():
+                    totals = summed(gauge, self.calendar, bounds, step, self._dated, Counter())
+                    np.copyto(values[:, columns[name]], totals, where=np.isfinite(totals))
+                    live |= np.isfinite(totals)
+        return live
