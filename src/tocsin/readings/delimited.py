@@ -26,7 +26,9 @@ from tocsin.readings.workbook import is_workbook, sheet_text, sheets_of, split_s
 MAX_BYTES = 4 * 2**30  # of a file, and of the text in a compressed one
 MAX_LINE = 2**20
 MAX_COLUMNS = 5000
-BLOCK = 4 * 2**20
+MAX_NAME = 1000
+BLOCK = 4 * 2**20  # characters
+BLOCK_CELLS = 2**23
 HEADER_LINES = 200
 
 COMMENT = r"^#(?:#|$|\s+(?:\D|\d+\D))"  # "#3" and "# 3" are ids
@@ -70,8 +72,7 @@ def one_sheet(path: Path, known: Collection[str], label: str) -> Path:
     headers = {}
     for sheet in sheets:
         with opened(sheet, "utf-8") as stream, suppress(InputError):
-            head = [_line(sheet, stream) for _ in range(HEADER_LINES)]
-            headers[sheet] = {key(cell) for cell in _find_header(sheet, head, known)[2]}
+            headers[sheet] = set(map(key, _find_header(sheet, _head(sheet, stream), known)[2]))
     fitting = [sheet for sheet in headers if headers[sheet] & set(known)] or list(headers)
     for sheet in fitting:
         alike = [other for other in fitting if headers[other] == headers[sheet]]
@@ -140,12 +141,30 @@ def _line(path: Path, stream: TextIO) -> str:
     return line
 
 
+def _head(path: Path, stream: TextIO) -> list[str]:
+    """The lines among which the header must be."""
+    head: list[str] = []
+    while len(head) < HEADER_LINES and (len(head) < 3 or sum(map(len, head)) < 2 * MAX_LINE):
+        head.append(_line(path, stream))
+    return head
+
+
+def _some(stream: TextIO, width: int) -> str:
+    """A block of text, or less where short rows would fill too many cells."""
+    parts, size, cells = [], 0, 0
+    step = min(BLOCK, 2 * BLOCK_CELLS // width)
+    while size < BLOCK and cells < BLOCK_CELLS and (part := stream.read(step)):
+        parts.append(part)
+        size, cells = size + len(part), cells + part.count("\n") * width
+    return "".join(parts)
+
+
 def _blocks(path: Path, stream: TextIO, known: Collection[str]) -> Iterator[Block]:
-    head = [_line(path, stream) for _ in range(HEADER_LINES)]
+    head = _head(path, stream)
     header_line, separator, header = _find_header(path, head, known)
     text, line, size = "".join(head[header_line:]), header_line + 1, 0
     while True:
-        text += stream.read(BLOCK) + _line(path, stream)
+        text += _some(stream, len(header)) + _line(path, stream)
         if text.count('"') % 2:  # do not cut inside a quoted cell
             for _ in range(HEADER_LINES):
                 text += (more := _line(path, stream))
@@ -196,6 +215,8 @@ def _find_header(path: Path, head: list[str], known: Collection[str]) -> tuple[i
         )
     if len(found[2]) > MAX_COLUMNS:
         raise InputError(f"{path} has {len(found[2])} columns; the limit is {MAX_COLUMNS}.")
+    if max(map(len, found[2])) > MAX_NAME:
+        raise InputError(f"{path} has a column name of over {MAX_NAME:,} characters.")
     return found
 
 

@@ -51,14 +51,23 @@ def gauge_tables(source: Source, dialect: Dialect) -> Iterator[Table]:
             continue
         pieces = iter_table(path, _HEADERS, export_dialect(path, dialect), "readings", tally)
         for table in pieces:
-            if is_ghcn(table):
+            if (agency := agency_of(table)) == "GHCN-Daily":
                 yield from_ghcn(itertools.chain([table], pieces))
-            elif table.find(_SIR_DATE):
+            elif agency == "SIR Toscana":
                 yield _sir(table)
-            elif table.find("dia") and table.find("hora") and table.find("15 min"):
+            elif agency == "Alerta Rio":
                 yield _alerta_rio(table)
             else:
                 yield table
+
+
+def agency_of(table: Table) -> str | None:
+    """The format of a table of rain, if it is an agency's."""
+    if is_ghcn(table):
+        return "GHCN-Daily"
+    if table.find(_SIR_DATE):
+        return "SIR Toscana"
+    return "Alerta Rio" if all(map(table.find, ("dia", "hora", "15 min"))) else None
 
 
 def _sir(table: Table) -> Table:
@@ -113,7 +122,7 @@ def _gauge(table: Table, listed: Sequence[str], paths: Sequence[Path]) -> str | 
     code = re.findall(r"TOS\d{8}", path.name)
     spelling = {key(name): name for name in listed}
     for text in [*title, _stem(path), path.parent.name, split_sheet(path)[1] or ""] * bool(paths):
-        words = re.findall(r"[^\W_]+", text)
+        words = re.findall(r"[^\W_]+", text[:255])
         spans = [words[a:b] for a in range(len(words)) for b in range(len(words), a, -1)]
         found = {k for span in spans if (k := key("".join(span))) in spelling}
         longest = {k for k in found if not any(k != other and k in other for other in found)}
@@ -138,7 +147,7 @@ def _title_ids(title: Sequence[str]) -> list[str]:
     """Codes, then names."""
     text = "".join(title).replace('"', "")
     patterns = (rf"(?im)^[#\s]*(?:{names}) *[:;,=\t][ ;,\t]*([^;,\t\n]*\w)" for names in _TITLE_IDS)
-    return [found[1] for pattern in patterns if (found := re.search(pattern, text))]
+    return [found[1][:255] for pattern in patterns if (found := re.search(pattern, text))]
 
 
 def export_positions(source: Source, dialect: Dialect) -> pd.DataFrame | None:

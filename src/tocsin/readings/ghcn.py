@@ -21,21 +21,22 @@ from tocsin.readings.tables import Dialect, Table, joined
 from tocsin.readings.times import YEARS, Clock
 from tocsin.readings.words import key
 
-MAX_BYTES = 100 * 2**20  # of the lines on precipitation in a file with no header
+MAX_BYTES = 50 * 2**20  # of the lines on precipitation in a file with no header
 
 _ELEMENTS = ("PRCP", "MDPR", "DAPR")  # a day's total, a total of several days, and how many
 _ELEMENT = f"(?i)^(?:{'|'.join(_ELEMENTS)})$"
 _VALUE = r"(?:[-\d]\d{4}| [-\d]\d{3}|  [-\d]\d\d|   [-\d]\d|    \d)"  # five places
+_FIXED = re.compile(r"(?:\xef\xbb\xbf)?\w{11}\d{6}\w{4}[ \d-]{5}")
+_BY_STATION = re.compile(r'(?:\xef\xbb\xbf)?"?[A-Za-z]{2}\w{9}\W+\d{8}\W+[A-Za-z]\w{3}\W')
 _HEADS = {"gauge": "id", "year": "year", "month": "month", "element": "element"}
 _COLUMNS = ["id", "date", "element", "data_value", "mflag", "qflag"]
 
 
 def read_ghcn(path: Path, first: str, dialect: Dialect, tally: Counter[str]) -> Table | None:
     """The forms with no header. None if the `first` line of the file is of neither."""
-    first = first.removeprefix("\xef\xbb\xbf")
-    if re.match(r"\w{11}\d{6}\w{4}[ \d-]{5}", first):
+    if _FIXED.match(first):
         days = _fixed_width(path)
-    elif re.match(r'"?[A-Z]{2}\w{9}\W+\d{8}\W+\w{4}\W', first, re.IGNORECASE):
+    elif _BY_STATION.match(first):
         lines, numbers = lines_with(path, rf"(?i)\b(?:{'|'.join(_ELEMENTS)})\b", MAX_BYTES)
         lines = pc.replace_substring_regex(lines, '[" ]', "")
         fields = "[,;\t]".join(f"(?P<{name}>[^,;\t]*)" for name in _COLUMNS)
@@ -46,6 +47,16 @@ def read_ghcn(path: Path, first: str, dialect: Dialect, tally: Counter[str]) -> 
     else:
         return None
     return _precipitation(days, str(path), dialect, tally)
+
+
+def has_no_header(first: str) -> bool:
+    """Whether a file's first line is of a form that `read_ghcn` reads."""
+    return bool(_FIXED.match(first) or _BY_STATION.match(first))
+
+
+def from_archive(table: Table) -> bool:
+    """Whether a table with a column for each element is the archive's, and not an order."""
+    return list(map(key, table.columns))[1:3] == ["date", "latitude"]
 
 
 def is_ghcn(table: Table) -> bool:
@@ -141,7 +152,7 @@ def _by_day(table: Table) -> pd.DataFrame:
     days = pd.concat([part.set_axis(table.lines) for part in parts])
     rain, cells = days["value"][days["element"] == "PRCP"], table.strings(table.require("prcp"))
     whole = not (rain % 1).any()
-    archive = list(map(key, table.columns))[1:3] == ["date", "latitude"]
+    archive = from_archive(table)
     days.attrs["tenths"] = archive and whole
     noaa = matches(table.strings(table.require("station")), r"^[A-Z]{2}\w{4}\d{5}$|^US1\w{8}$")
     if whole and not archive and noaa.any() and rain.any() and not matches(cells, "[.,]").any():
@@ -179,7 +190,7 @@ def _precipitation(days: pd.DataFrame, name: str, dialect: Dialect, tally: Count
     values = rain["value"].mask(within | failed | presumed).to_numpy() / (10 if tenths else 1)
     columns = {
         "date": pa.array(rain["date"].to_numpy("M8[D]")).cast(pa.string()),
-        "gauge": pa.array(rain["gauge"].tolist(), pa.string()),
+        "gauge": pa.array(rain["gauge"], pa.string(), from_pandas=True),
         "PRCP" + " (mm)" * tenths: pa.array(values, from_pandas=True),
     }
     return Table(name, columns, rain.index.to_numpy(), dialect, ",", tally=tally)

@@ -2,7 +2,8 @@
 
 import difflib
 import re
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from tocsin.errors import InputError
@@ -27,7 +28,7 @@ _AMBIGUOUS = re.compile(
     )
 )
 _QUALIFIER = re.compile(
-    r"[\[(].*[\])]|%|"
+    r"[\[(].*[\])]|%|[\d.]+ ?m(?![a-z])|"
     + _WORD.format("m?v|pct|deg|m.?s|h?pa|dbm|mph|kts?|knots|km.?h|level|min|max|avg|utc|local")
 )
 
@@ -40,12 +41,22 @@ def _shape(name: str) -> str:
     return "short" if len(name) <= 2 else "word"
 
 
-def _near(name: str, listed: str) -> bool:
-    one, other = (re.sub(r"(?<!\d)0+(?=\d)", "", key(text)) for text in (name, listed))
-    if one == other or other in map(key, re.split(r"[\W_]+", name)):
-        return True
-    alike = difflib.SequenceMatcher(None, one, other).ratio() >= 0.75
-    return alike and re.findall(r"\d+", one) == re.findall(r"\d+", other)
+def _plain(name: str) -> str:
+    return re.sub(r"(?<!\d)0+(?=\d)", "", key(name))
+
+
+def _near(names: Iterable[str], listed: Sequence[str]) -> Iterator[tuple[str, str]]:
+    """Names that are nearly a listed one, and which: alike and with its numbers, or holding it."""
+    spelling = {_plain(one): one for one in reversed(listed)}
+    by_numbers = defaultdict(list)
+    for plain in spelling:
+        by_numbers[*re.findall(r"\d+", plain)].append(plain)
+    for name in names:
+        plain = _plain(name)
+        alike = difflib.get_close_matches(plain, by_numbers[*re.findall(r"\d+", plain)], 1, 0.75)
+        for word in (*alike, *map(key, re.split(r"[\W_]+", name))):
+            if word in spelling:
+                yield name, spelling[word]
 
 
 @dataclass
@@ -59,6 +70,7 @@ class Roster:
     def __post_init__(self) -> None:
         self._spelling = {id_key(name): name for name in self.listed or ()}
         self._shapes = {_shape(name) for name in self.listed or ()} - {"word"}
+        self._dropped = set(self.dropped)
 
     def knows(self, name: str) -> bool:
         return id_key(name) in self._spelling
@@ -77,7 +89,8 @@ class Roster:
         return self._spelling.setdefault(id_key(name), name)
 
     def leave_out(self, name: str) -> None:
-        if name not in self.dropped:
+        if name not in self._dropped:
+            self._dropped.add(name)
             self.dropped.append(name)
 
     def _housekeeping(self, name: str) -> bool:
@@ -103,12 +116,12 @@ class Roster:
             return notes
         unplaced = sorted(set(found) - set(self.listed))
         silent = sorted(set(self.listed) - set(found))
-        for name in unplaced + [n for n in self.dropped if not self._housekeeping(n)]:
-            if meant := [listed for listed in silent if _near(name, listed)]:
-                raise InputError(
-                    f"{source}: {quoted(name)} is not in the sensors table, which lists "
-                    f"{quoted(meant[0])} without readings. Spell the id the same in both."
-                )
+        strangers = unplaced + [name for name in self.dropped if not self._housekeeping(name)]
+        for name, meant in _near(strangers, silent) if strangers else ():
+            raise InputError(
+                f"{source}: {quoted(name)} is not in the sensors table, which lists "
+                f"{quoted(meant)} without readings. Spell the id the same in both."
+            )
         if len(silent) == len(self.listed) and (self.dropped or unplaced) and not batch:
             raise InputError(
                 f"{source}: none of {listing(unplaced + self.dropped)} is in the sensors table, "

@@ -32,6 +32,24 @@ def series_of(
     return _long(table, *layout, roster, units)
 
 
+def stated_units(table: Table, numeric: Sequence[str], roster: Roster) -> set[str | None]:
+    """The units of those `numeric` columns that would be readings; None for one that has none."""
+    quantity = roster.quantity
+    if column := table.find("unit", "units"):
+        return {quantity.unit_of(text or "") for text in set(table.text(column))}
+    units = set()
+    for column in list(filter(quantity.is_value, numeric)) or numeric:
+        name, unit = quantity.split_unit(unprocessed(column))
+        row = table.units.get(column, "")
+        unit = unit or quantity.unit_of(row)
+        has_unit = unit not in (None, "%")
+        if roster.sensor(name, column=True, has_unit=has_unit) and (
+            unit or not _FOREIGN.fullmatch(row)
+        ):
+            units.add(unit)
+    return units
+
+
 def _long_columns(table: Table, roster: Roster) -> tuple[str, str] | None:
     """The sensor and value columns, or None if the table is wide."""
     quantity = roster.quantity

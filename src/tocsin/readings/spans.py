@@ -9,18 +9,18 @@ from tocsin.readings.tables import PLAIN, Dialect, Source, Table, read_table
 from tocsin.readings.times import parse_times
 from tocsin.readings.words import id_key, key, suggestion
 
-_START = ("start", "start_time", "start_utc", "start_date", "begin", "from")
-_END = ("end", "end_time", "end_utc", "end_date", "stop", "to", "until")
+START = ("start", "start_time", "start_utc", "start_date", "begin", "from")
+END = ("end", "end_time", "end_utc", "end_date", "stop", "to", "until")
 _RATES = {"kg/h": 1.0, "kg/hr": 1.0, "g/s": 3.6, "kg/s": 3600.0, "g/h": 1e-3, "g/min": 0.06}
 _NOTHING = {"", "na", "nan", "null", "none"}
 
 
 def span_table(source: Source, dialect: Dialect, label: str) -> Table:
-    return read_table(source, _START + _END, dialect, label)
+    return read_table(source, START + END, dialect, label)
 
 
 def _spans(table: Table, timezone: str | None) -> pd.DataFrame:
-    first, last = table.require(*_START), table.require(*_END)
+    first, last = table.require(*START), table.require(*END)
     start = parse_times(table, first, timezone, beside=[last])
     end = parse_times(table, last, timezone, beside=[first], end=True)
     table.refuse(np.asarray(end < start), last, "is before the start.")
@@ -78,7 +78,7 @@ def read_planned(
     planned["sensor"] = _ids(table, "sensor", sensors, strict=True)
     table.refuse(
         (planned["source"].isna() & planned["sensor"].isna()).to_numpy(),
-        table.require(*_START),
+        table.require(*START),
         "starts a span that names no source and no sensor. Name one, so that it cannot silence "
         "the whole site.",
     )

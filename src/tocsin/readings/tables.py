@@ -219,9 +219,16 @@ def notes_of(tally: Counter[str]) -> list[str]:
 
 
 def paths_of(source: Source) -> list[Path]:
-    """The files that a path or a glob names; of workbooks, the sheets, if it names any."""
+    """The files that a path or a glob names; of workbooks, the sheets, if it names any.
+
+    Braces at its end list alternatives: logs/{north,south}.csv.
+    """
     if isinstance(source, pd.DataFrame):
         return []
+    listed = re.fullmatch(r"(.*)\{([^{}]*)\}([^{}/\\]*)", str(source))
+    if listed and "," in listed[2] and not os.path.lexists(source):
+        patterns = (listed[1] + part.strip() + listed[3] for part in listed[2].split(","))
+        return list(dict.fromkeys(path for pattern in patterns for path in paths_of(pattern)))
     pattern, sheet = split_sheet(Path(source))
     if sheet is None:
         return _files(pattern)

@@ -13,7 +13,7 @@ from tocsin.errors import InputError
 from tocsin.readings.words import quoted
 
 MAX_BYTES = 500 * 2**20  # unpacked, and of one sheet's text
-MAX_CELLS = 20_000_000  # from A1 to the last row and column that hold a value
+MAX_CELLS = 10_000_000  # from A1 to the last row and column that hold a value
 
 DATE, TIME, PERCENT = 1, 2, 3  # what a cell's format shows
 _BUILT_IN = dict.fromkeys(range(14, 18), DATE) | dict.fromkeys(range(18, 23), TIME)

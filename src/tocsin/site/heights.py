@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
@@ -77,6 +78,12 @@ def read_heights(
 
 
 _NAME_IT = 'Name the field to use by buildings_height = "..." in the site file.'
+
+
+def tells_heights(fields: Iterable[str]) -> bool:
+    """Whether fields with these names are those of buildings."""
+    names = map(key, fields)
+    return any(_HEIGHT.fullmatch(n) or _LEVELS.fullmatch(n) or n == "building" for n in names)
 
 
 def _height_fields(layer: Layer, named: str | None) -> list[str]:

@@ -17,7 +17,7 @@ from tocsin.site.buildings import Shapes
 from tocsin.site.geojson import outline_of, properties_of, read_features, stated_crs
 
 MAX_FEATURES = 500_000
-_OUTLINES = ("wkt", "geometry", "geom", "the_geom", "wkt_geom", "footprint")
+OUTLINES = ("wkt", "geometry", "geom", "the_geom", "wkt_geom", "footprint")
 _NAMES = ("name", "id", "osmid", "buildingid", "objectid")
 
 
@@ -85,9 +85,9 @@ def from_geojson(path: Path) -> Layer:
 
 
 def from_table(source: Source, dialect: Dialect) -> Layer:
-    table = read_table(source, (*_OUTLINES, "height", "height_m"), dialect, "buildings")
+    table = read_table(source, (*OUTLINES, "height", "height_m"), dialect, "buildings")
     check_count(table.name, len(table))
-    column = table.require(*_OUTLINES)
+    column = table.require(*OUTLINES)
     texts = np.array([" ".join((t or "POLYGON EMPTY").split()) for t in table.text(column)], object)
     try:
         with np.errstate(all="ignore"):

@@ -59,12 +59,12 @@ class Site(ABC):
         origin = Frame(settings.origin.lon, settings.origin.lat) if settings.origin else None
         survey = Survey(origin, settings.crs, MAX_RANGE_M[settings.hazard])
         files = [path, *settings.files()] if path else settings.files()
-        files = [split_sheet(file)[0] for file in files]
+        files = [split_sheet(found)[0] for file in files for found in paths_of(file)]
         files += [part for file in files for part in side_files(file)]
         common = {
             "name": settings.name or (path.absolute().parent.name if path else "") or "Site",
             "timezone": settings.timezone,
-            "inputs": tuple(found.resolve() for file in files for found in paths_of(file)),
+            "inputs": tuple(file.resolve() for file in files),
         }
         site: Site
         if isinstance(settings, GasSettings):
