@@ -155,8 +155,8 @@ def test_footprints_and_a_stations_wind_make_a_site_to_plan(folder):
 
 
 def test_times_with_a_source_are_not_taken_for_planned_venting_unasked(folder):
-    with pytest.raises(InputError, match=r"Is 'leaks\.csv' planned, truth or none"):
-        init(folder(PAD | {"leaks.csv": PAD["venting.csv"]}), **ANSWERS)
+    with pytest.raises(InputError, match=r"Is 'unplanned\.csv' planned, truth or none"):
+        init(folder(PAD | {"unplanned.csv": PAD["venting.csv"]}), **ANSWERS)
 
 
 def test_gauge_files_among_others_are_listed(folder):
@@ -168,6 +168,11 @@ def test_gauge_files_among_others_are_listed(folder):
     assert (set(site.readings.gauges), site.zones.names) == ({"Hill", "Ford"}, ("Upper",))
     assert (site.readings.calendar.offset_min, site.emergencies.since.day) == (540, 1)
     assert path / "Hill.csv" in site.inputs
+
+
+def test_a_pattern_never_takes_in_the_site_file(folder):
+    draft = init(folder({"a.csv": LOG.format(13), "b.txt": LOG.format(14)}), **ANSWERS)
+    assert len(Site.load(draft.path).readings.values) == 4
 
 
 def test_the_sheets_of_a_workbook(folder):
@@ -195,6 +200,11 @@ def test_a_fault_in_a_file_is_named_and_the_answers_are_kept(folder, capsys):
         ({"notes.txt": "Call the lab"}, {}, "holds no table or map.*notes.txt"),
         ({"log.csv": LOG.format(13)}, {}, r"gas release or rain\? \(--hazard\)$"),
         (PAD | {"b.csv": WIND.replace("_m_s", "_mph")}, ANSWERS, "Which file holds the wind"),
+        (
+            VALLEY | {"floods.csv": "date,homes\n2024-01-13,4\n"},
+            {},
+            "emergencies, readings or none",
+        ),
         (PAD, ANSWERS | {"unit": "mm"}, "--unit 'mm': Unknown unit"),
         (PAD, {"use": {"mast.csv": "sensors"}}, "Did you mean 'masts.csv'"),
         (PAD, {"use": {"masts.csv": "sensor"}}, "Did you mean 'sensors'"),

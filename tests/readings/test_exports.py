@@ -101,9 +101,10 @@ def test_each_form_of_ghcn(tmp_path, name, text):
         (fixed_width()[:270], "mm", "no precipitation"),
         (fixed_width(), "in", "says mm"),
         (by_day(("NAME", "DATE")), "mm", "only whole numbers.*tenths"),
+        (by_month().replace("-9999", "-9.999"), "mm", "line 3: .* whole tenths"),
         ("Dia,Hora,HBV,15 min\n13/02/2016,00:15:00,sim,0.2\n", "mm", "should be HBV"),
     ],
-    ids=["cut", "dry", "unit", "reordered", "summer"],
+    ids=["cut", "dry", "unit", "reordered", "grouped", "summer"],
 )
 def test_refusals(tmp_path, text, unit, message):
     with pytest.raises(InputError, match=message):

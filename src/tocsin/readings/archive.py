@@ -2,6 +2,7 @@
 
 import io
 import json
+import lzma
 import os
 import zipfile
 import zlib
@@ -52,7 +53,10 @@ class Format:
             yield facts, arrays
         except InputError:
             raise
-        except OSError as error:
-            raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-        except (ValueError, LookupError, TypeError, EOFError, zipfile.BadZipFile, zlib.error):
+        except (
+            EOFError, LookupError, OSError, RuntimeError, TypeError, ValueError,
+            lzma.LZMAError, zipfile.BadZipFile, zlib.error,
+        ) as error:  # fmt: skip
+            if isinstance(error, OSError) and error.filename:
+                raise InputError(f"Cannot read {path}: {error.strerror}.") from None
             raise InputError(f"{path} is not {self.called}, or is damaged.") from None

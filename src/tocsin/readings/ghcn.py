@@ -166,6 +166,8 @@ def _by_day(table: Table) -> pd.DataFrame:
 
 def _precipitation(days: pd.DataFrame, name: str, dialect: Dialect, tally: Counter[str]) -> Table:
     tenths = days.attrs.get("tenths", True)
+    if tenths and len(odd := days.index[days["value"] % 1 > 0]):
+        raise InputError(f"{name}, line {odd[0]}: GHCN-Daily's values are whole tenths of a mm.")
     days = days.assign(
         value=days["value"].mask(days["value"] == -9999),
         **{word: days[word].astype("str").str.upper() for word in ("element", "mflag", "qflag")},

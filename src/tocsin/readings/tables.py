@@ -228,8 +228,12 @@ def paths_of(source: Source) -> list[Path]:
     listed = re.fullmatch(r"(.*)\{([^{}]*)\}([^{}/\\]*)", str(source))
     if listed and "," in listed[2] and not os.path.lexists(source):
         patterns = (listed[1] + part.strip() + listed[3] for part in listed[2].split(","))
-        return list(dict.fromkeys(path for pattern in patterns for path in paths_of(pattern)))
-    pattern, sheet = split_sheet(Path(source))
+        return list(dict.fromkeys(path for one in patterns for path in _sheets(Path(one))))
+    return _sheets(Path(source))
+
+
+def _sheets(given: Path) -> list[Path]:
+    pattern, sheet = split_sheet(given)
     if sheet is None:
         return _files(pattern)
     paths = [with_sheet(file, sheet) for file in _files(pattern)]

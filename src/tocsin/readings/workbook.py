@@ -3,6 +3,7 @@
 import csv
 import fnmatch
 import io
+import lzma
 import re
 import zipfile
 import zlib
@@ -78,7 +79,7 @@ def _package(file: Path) -> Iterator[Package]:
         raise InputError(f"Cannot read {file}: {error.strerror}.") from None
     except (
         ArithmeticError, EOFError, ExpatError, LookupError, RuntimeError, ValueError,
-        zipfile.BadZipFile, zlib.error,
+        lzma.LZMAError, zipfile.BadZipFile, zlib.error,
     ):  # fmt: skip
         raise damaged from None
 

@@ -43,12 +43,12 @@ _KNOWN = (*TIME_NAMES, "gg/mm/aaaa", "id", "x_m", "wkt", "start")
 _WORDS = {
     "sensors": "sensor|gauge|station|stazion|monitor|detector",
     "sources": "source|equipment|stack|emitter",
-    "candidates": "candidate|spot",
+    "candidates": "candidate|(?<![a-z])spot",
     "buildings": "building|footprint|edific",
     "fence": "fence|boundary|perimeter",
     "forbidden": "forbidden|exclu",
-    "zones": "zon[ae]",
-    "planned": "planned|venting|calibration",
+    "zones": "(?<![a-z])zon[ae]",
+    "planned": "^(?:planned|venting|calibration)",  # only at the start, since it silences alarms
     "truth": "truth",
     "emergencies": "emergenc|flood|landslide|frane",
     "forecast": "forecast",
@@ -82,12 +82,11 @@ def paths_in(folder: Path) -> Iterator[Path]:
             raise InputError(f"{folder} holds over {MAX_FILES:,} files. Name one site's folder.")
         paths = [Path(root, name) for name in sorted(names) if not name.startswith((".", "~$"))]
         parts = {part for path in paths for part in gis.side_files(path)}
-        for path in paths:
+        for path in (path for path in paths if path.is_file() and path not in parts):
             sheets = [path]
             with suppress(InputError):  # `recognised` will say why
                 sheets = sheets_of(path) if is_workbook(path) else sheets
-            if path.is_file() and path not in parts:
-                yield from sheets if len(sheets) > 1 else [path]
+            yield from sheets if len(sheets) > 1 else [path]
 
 
 def recognised(path: Path, encoding: str | None = None) -> Found:
@@ -198,11 +197,13 @@ def _timed(found: Found, table: Table, time: str) -> Found:
     if table.find("issued_at", "issued") or _named(found, ("forecast",)).roles:
         return replace(found, roles=("forecast",))
     valued = hazard or any(map(RAIN.is_value, numeric)) or any(map(GAS.is_value, numeric))
-    if not valued:
-        if table.find("kind", "zone", *_POSITIONS) and not ids:
-            return replace(found, roles=("emergencies",))
-        if not units:
-            return _named(found, ("emergencies",))
+    named = _named(found, ("emergencies",))
+    if not ids and table.find("kind", "zone", *_POSITIONS) and (named.roles or not valued):
+        return replace(found, roles=("emergencies",))
+    if not (valued or units):
+        return named
+    if named.roles and not valued:  # its numbers may be rain, or victims
+        return replace(found, maybe=("emergencies", "readings"))
     if any(RAIN.is_value(column) and not GAS.is_value(column) for column in numeric):
         hazard = hazard or "rain"
     return replace(found, roles=("readings",), hazard=hazard)

@@ -200,7 +200,7 @@ def _globs(paths: list[Path]) -> list[Path]:
     found = [root / name for name in patterns([file.name for file in files])]
     if all(sheets):
         found = [with_sheet(file, sheet) for file in found for sheet in patterns(list(sheets))]
-    return [*found, listed]
+    return [*(one for one in found if not fnmatch.fnmatch("site.toml", one.name)), listed]
 
 
 def _start(names: list[str]) -> str:
