@@ -122,6 +122,12 @@ def test_a_formula_gives_its_stored_result_or_is_refused(book):
     assert read_table(rewritten(path, "<v>0</v>", "<v>2</v>"), ["id"]).numbers("v") == [2]
 
 
+def test_a_drop_down_list_is_no_formula_in_a_cell(book):
+    rule = '<extLst><ext xmlns:xm="urn:x"><xm:f>Lists!$A$1:$A$3</xm:f></ext></extLst></worksheet>'
+    path = rewritten(book(READINGS), "</worksheet>", rule)
+    assert len(read_readings(path, timezone="UTC").values) == 3
+
+
 def test_the_sheet_with_the_table_is_found_and_named(book):
     def hide(book):
         book["Old"].sheet_state = "hidden"

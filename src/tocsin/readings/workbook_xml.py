@@ -144,7 +144,8 @@ class Survey:
     _characters: int = 0
 
     def start(self, tag: str, attributes: Attributes) -> None:
-        self._tag = tag = _local(tag)
+        tag, before = _local(tag), self._tag
+        self._tag = tag
         if tag == "c":
             self._cell = attributes
             if address := attributes.get("r"):
@@ -157,7 +158,7 @@ class Survey:
                 self._grow()
         elif tag == "row":
             self._row, self._column = int(attributes.get("r", self._row + 2)) - 1, -1
-        elif tag == "f":
+        elif tag == "f" and before == "c":  # drop-down lists and colour rules have them too
             self.formula = self._row, self._column
             if self._cell.get("t") != "str":  # whose result may be empty
                 self.unworked = self.unworked or self.formula
