@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pyproj
 import pytest
@@ -22,6 +23,11 @@ def test_the_demo_finds_what_it_hid(tmp_path, capsys):
     out, said = tmp_path / "well-pad" / "out", capsys.readouterr().out
     assert f"Report: {out / 'report.html'}" in said
     assert "Sensor SW: stuck" in said
+    placed = pd.read_csv(tmp_path / "city-plan" / "out" / "sensors.csv")
+    assert list(pd.read_csv(tmp_path / "city" / "readings.csv"))[1:] == list(placed.id)
+    leaks, true = (pd.read_csv(tmp_path / "city" / n) for n in ("out/events.csv", "truth.csv"))
+    assert list(leaks.status) == ["located"] * len(true)
+    assert (np.hypot(leaks.x_m - true.x_m, leaks.y_m - true.y_m) < 55).all()  # half a block
     events = pd.read_csv(out / "events.csv")
     assert list(events.status) == ["located", "located", "unlisted", "planned"]
     assert list(events.source.fillna("")) == ["Wellhead", "Compressor", "", "Tanks"]
@@ -35,10 +41,10 @@ def test_the_demo_finds_what_it_hid(tmp_path, capsys):
 
 
 def test_the_demo_leaves_other_files_alone(tmp_path, capsys):
-    (tmp_path / "well-pad").mkdir()
-    (tmp_path / "well-pad" / "readings.csv").write_text("mine")
+    (tmp_path / "city-plan").mkdir()
+    (tmp_path / "city-plan" / "rose.csv").write_text("mine")
     assert run("demo", "--out", tmp_path) == 2
-    assert (tmp_path / "well-pad" / "readings.csv").read_text() == "mine"
+    assert (tmp_path / "city-plan" / "rose.csv").read_text() == "mine"
 
 
 def test_a_quiet_period_gives_empty_tables(example, tmp_path, capsys):
@@ -76,6 +82,14 @@ def test_an_input_is_never_overwritten(example, tmp_path, capsys):
     assert run("simulate", folder / "site.toml", "--source=Tanks", "--rate=1", "--out", folder) == 2
     assert "one of the inputs" in capsys.readouterr().err
     assert (folder / "readings.csv").read_bytes() == before
+
+
+def test_a_failure_in_writing_leaves_the_earlier_results(example, tmp_path):
+    (tmp_path / "events.csv").write_text("earlier")
+    (tmp_path / "events.geojson").mkdir()
+    assert run("detect", example, "--until", "2025-06-02 05:00", "--out", tmp_path) == 2
+    assert (tmp_path / "events.csv").read_text() == "earlier"
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["events.csv", "events.geojson"]
 
 
 @pytest.mark.parametrize(

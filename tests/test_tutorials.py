@@ -11,6 +11,7 @@ A function `files_NAME(folder)` in this module writes the example's files first,
 Any other block is only shown.
 """
 
+import json
 import re
 import shlex
 from pathlib import Path
@@ -19,6 +20,8 @@ import numpy as np
 import pad
 import pandas as pd
 import pytest
+import shapely
+import town
 
 from tocsin.cli import main
 from tocsin.rain.example import make_region
@@ -54,6 +57,37 @@ def check_releases(folder):
         ["Flare", "planned"],
     ]
     assert np.abs(np.log2(events["rate_kg_h"] / [3, 6])).max() < 1
+
+
+def files_network(folder):
+    (plant := folder / "plant").mkdir()
+    frame, features = Frame(11.25, 43.77), []
+    for outline, height in town.BUILDINGS.to_numpy():
+        ring = np.column_stack(
+            frame.to_lonlat(*shapely.get_coordinates(shapely.from_wkt(outline)).T)
+        )
+        geometry = {"type": "Polygon", "coordinates": [ring.tolist()]}
+        features.append({"type": "Feature", "geometry": geometry, "properties": {"height": height}})
+    collection = {"type": "FeatureCollection", "features": features}
+    (plant / "buildings.geojson").write_text(json.dumps(collection))
+    lon, lat = frame.to_lonlat(np.array([-25, 0, 25]), np.array([0, -25, 0]))
+    sources = {"source": ["Valves", "Pumps", "Loading"], "lon": lon, "lat": lat, "z_m": 1.5}
+    pd.DataFrame(sources).to_csv(plant / "sources.csv", index=False)
+    rng, hours = (
+        np.random.default_rng(0),
+        pd.date_range("2024", periods=8784, freq="h", name="time"),
+    )
+    wind = {
+        "wind_speed_m_s": 4 * rng.weibull(2, 8784),
+        "wind_from_deg": rng.normal(240, 70, 8784) % 360,
+    }
+    pd.DataFrame(wind, hours).round(1).to_csv(plant / "airport.csv")
+
+
+def check_network(folder):
+    first, second = (pd.read_csv(folder / name / "sensors.csv") for name in ("plan", "more"))
+    assert list(second["id"][second["kept"]]) == list(first["id"])
+    assert len(second) == len(first) + 2
 
 
 def files_rain(folder):

@@ -24,24 +24,42 @@ if TYPE_CHECKING:
         evaluate,
         flow,
         news,
+        place,
         responses,
+        scenarios,
         simulate,
         study_rain,
+        study_release,
         train,
         write_report,
     )
+    from tocsin.release.placement.place import Placement
+    from tocsin.release.scenarios import Scenarios
+    from tocsin.release.trained.model import GasModel
+    from tocsin.site.draft import Draft, init
 
+_HOMES = {  # of those that `api` leaves unloaded
+    "Draft": "site.draft",
+    "GasModel": "release.trained.model",
+    "Placement": "release.placement.place",
+    "Scenarios": "release.scenarios",
+    "init": "site.draft",
+}
 __all__ = [
+    "Draft",
     "Engine",
     "Evaluation",
     "Events",
+    "GasModel",
     "GasSite",
     "InputError",
     "News",
+    "Placement",
     "RainEvaluation",
     "RainModel",
     "RainSite",
     "Responses",
+    "Scenarios",
     "Simulation",
     "Site",
     "Warnings",
@@ -49,10 +67,14 @@ __all__ = [
     "detect",
     "evaluate",
     "flow",
+    "init",
     "news",
+    "place",
     "responses",
+    "scenarios",
     "simulate",
     "study_rain",
+    "study_release",
     "train",
     "write_report",
 ]
@@ -62,7 +84,7 @@ def __getattr__(name: str) -> Any:
     """Load the verbs on first use, so that `tocsin --help` need not wait for them."""
     if name not in __all__:
         raise AttributeError(f"module 'tocsin' has no attribute {name!r}")
-    return getattr(import_module("tocsin.api"), name)
+    return getattr(import_module(f"tocsin.{_HOMES.get(name, 'api')}"), name)
 
 
 def __dir__() -> list[str]:

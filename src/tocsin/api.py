@@ -20,7 +20,6 @@ from tocsin.rain.train import train as train_rain
 from tocsin.rain.warnings import Warnings
 from tocsin.readings.tables import Source, write_text
 from tocsin.readings.times import parse_time
-from tocsin.readings.words import quoted
 from tocsin.release.engine import Engine
 from tocsin.release.evaluate import Evaluation
 from tocsin.release.replay import Events, replay
@@ -29,7 +28,12 @@ from tocsin.site import GasSite, RainSite, Site
 
 if TYPE_CHECKING:
     from tocsin.dispersion.wind_field import WindField
+    from tocsin.release.placement.place import Placement
+    from tocsin.release.scenarios import Scenarios
+    from tocsin.release.trained.model import GasModel
+    from tocsin.report.pages import Result
     from tocsin.studies.rain import RainStudy
+    from tocsin.studies.release import ReleaseStudy
 
 __all__ = [
     "Engine",
@@ -87,19 +91,37 @@ def train(
     method: str | None = None,
     options: Mapping[str, Any] | None = None,
     until: Time = None,
-    leads_h: Iterable[float] = (24,),
+    leads_h: Iterable[float] | None = None,
     by_kind: bool = False,
+    dispersion: str | None = None,
+    executor: Executor | None = None,
+    device: str = "cpu",
     seed: int = 0,
-) -> RainModel:
-    """Fit a rain model, for the present and these lead times. A date `until` is included."""
-    rain = _only(RainSite, site, "Training")
-    return train_rain(rain, method, options, _time(site, until, end=True), leads_h, by_kind, seed)
+    progress: bool = False,
+) -> "RainModel | GasModel":
+    """Fit a rain model on history, for the present and these lead times, or a gas one on scenarios.
+
+    A date `until` is included. A gas model takes only its sensors' noise from the readings.
+    """
+    end = _time(site, until, end=True)
+    if isinstance(site, RainSite) and dispersion is None:
+        leads_h = (24,) if leads_h is None else leads_h
+        return train_rain(site, method, options, end, leads_h, by_kind, seed)
+    from tocsin.release.trained.train import train as train_gas
+
+    gas = _only(GasSite, site, "A dispersion model")
+    if leads_h is not None or by_kind:
+        _only(RainSite, site, "A lead time or kind")
+    method = method or "default"
+    return train_gas(
+        gas, method, options, end, dispersion, seed, Workers(executor, progress, device)
+    )
 
 
 def detect(
     site: Site,
     *,
-    model: RainModel | Path | None = None,
+    model: "RainModel | GasModel | Path | None" = None,
     method: str | None = None,
     options: Mapping[str, Any] | None = None,
     since: Time = None,
@@ -118,15 +140,32 @@ def detect(
     """
     span = _time(site, since), _time(site, until, end=True)
     if isinstance(site, RainSite) and dispersion is None:
-        if model is not None and not isinstance(model, RainModel):
+        if isinstance(model, str | os.PathLike):
             model = RainModel.load(model)
+        if model is not None and not isinstance(model, RainModel):
+            raise InputError("A gas model is not for a rain site.")
         return warn(site, model, method, options, *span, lead_h, by_kind, seed, progress)
     gas = _only(GasSite, site, "A dispersion model")
-    if model is not None or options or lead_h or by_kind:
-        _only(RainSite, site, "A model, option, lead time or kind")
-    if method not in (None, "default"):
-        raise InputError(f"Unknown method {quoted(method)} for gas. Known: 'default'.")
-    return replay(gas, *span, dispersion or "default", seed, Workers(executor, progress, device))
+    if lead_h or by_kind or isinstance(model, RainModel):
+        _only(RainSite, site, "A rain model, lead time or kind")
+    workers = Workers(executor, progress, device)
+    if model is None and method in (None, "default"):
+        if options:
+            raise InputError("The default method for gas has no options.")
+        return replay(gas, *span, dispersion or "default", seed, workers)
+    from tocsin.release.trained.model import GasModel
+    from tocsin.release.trained.scan import scan
+    from tocsin.release.trained.train import train as train_gas
+
+    if isinstance(model, str | os.PathLike):
+        model = GasModel.load(model)
+    if not isinstance(model, GasModel):
+        model = train_gas(gas, str(method), options, span[1], dispersion, seed, workers)
+    elif options or dispersion or method not in (None, model.method):
+        raise InputError("A model has its method, options and dispersion. Give those to train.")
+    if model.method == "default":
+        return replay(gas, *span, model.options["dispersion"], seed, workers)
+    return scan(gas, model, *span)
 
 
 @overload
@@ -207,6 +246,62 @@ def responses(
     )
 
 
+def scenarios(
+    site: Site,
+    count: int,
+    *,
+    start_s: tuple[float, float] = (0.0, 0.0),
+    dispersion: str | None = None,
+    executor: Executor | None = None,
+    device: str = "cpu",
+    seed: int = 0,
+    progress: bool = False,
+) -> "Scenarios":
+    """Monte Carlo releases as the site's `[design]` has them, starting within `start_s`."""
+    from tocsin.release.scenarios.of_site import scenarios_of
+
+    gas, workers = _only(GasSite, site, "A scenario"), Workers(executor, progress, device)
+    return scenarios_of(gas, count, start_s, dispersion, seed, workers)
+
+
+def place(
+    site: Site,
+    count: int | None = None,
+    *,
+    budget: float | None = None,
+    method: str | None = None,
+    objective: str | None = None,
+    along: str | None = None,
+    keep: bool = False,
+    redundant: bool = False,
+    dispersion: str | None = None,
+    executor: Executor | None = None,
+    device: str = "cpu",
+    seed: int = 0,
+    progress: bool = False,
+) -> "Placement":
+    """Choose at most `count` new sensors within the `budget`, and score them on fresh scenarios.
+
+    `keep` adds them to the site's own. `redundant` plans for the loss of any one.
+    """
+    from tocsin.release.placement.place import place as plan
+    from tocsin.release.placement.planner import Request
+
+    gas, workers = _only(GasSite, site, "Placement"), Workers(executor, progress, device)
+    request = Request(count, budget, method or "default", objective, keep, redundant)
+    return plan(gas, request, along, dispersion, seed, workers)
+
+
+def study_release(
+    *, quick: bool = False, device: str = "cpu", seed: int = 0, progress: bool = False
+) -> "ReleaseStudy":
+    """Repeat the release paper's experiments in its city, and then test across simulators."""
+    from tocsin.studies.release import plan, study
+
+    size = plan.QUICK if quick else plan.Plan()
+    return study.study_release(size, seed, Workers(None, progress, device))
+
+
 def study_rain(
     site: Site,
     *,
@@ -222,11 +317,8 @@ def study_rain(
     return rain.study_rain(region, test_since=test_since, quick=quick, seed=seed, progress=progress)
 
 
-def write_report(
-    result: Events | Evaluation | Simulation | Warnings | RainEvaluation, path: Path
-) -> None:
+def write_report(result: "Result", path: Path) -> None:
     """One HTML file, which needs no network."""
-    from tocsin.report import rain, release
+    from tocsin.report.pages import page_of
 
-    is_rain = isinstance(result, Warnings | RainEvaluation)
-    write_text(path, (rain if is_rain else release).page_of(result))
+    write_text(path, page_of(result))

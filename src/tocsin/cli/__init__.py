@@ -11,6 +11,7 @@ from tocsin.errors import InputError
 
 COMMANDS = (
     "demo",
+    "init",
     "check",
     "detect",
     "train",
@@ -18,7 +19,9 @@ COMMANDS = (
     "simulate",
     "flow",
     "responses",
+    "place",
     "news",
+    "watch",
     "study",
 )
 

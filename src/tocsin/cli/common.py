@@ -38,7 +38,10 @@ def add_dispersion(parser: ArgumentParser) -> None:
 
 
 def add_method(parser: ArgumentParser) -> None:
-    text = "rain: default, threshold, return-period, cnn, mlp or svm"
+    text = (
+        "gas: default, bayes, svm, markov, one-class or threshold; "
+        "rain: default, threshold, return-period, cnn, mlp or svm"
+    )
     parser.add_argument("--method", type=str.lower, metavar="M", help=text)
     text = "an option of the method, such as days=3; may be repeated"
     parser.add_argument(
@@ -49,7 +52,7 @@ def add_method(parser: ArgumentParser) -> None:
 
 def add_detection(parser: ArgumentParser) -> None:
     add_method(parser)
-    parser.add_argument("--model", type=Path, metavar="FILE", help="rain: from tocsin train")
+    parser.add_argument("--model", type=Path, metavar="FILE", help="from tocsin train")
     text = "rain: warn this long before the end of each interval"
     parser.add_argument("--lead", type=float, default=0.0, metavar="HOURS", help=text)
     add_dispersion(parser)
@@ -70,10 +73,13 @@ def dispersion(arguments: Namespace) -> dict[str, Any]:
 
 def _option(text: str) -> tuple[str, Any]:
     name, _, value = text.partition("=")
+    name, value = name.strip().replace("-", "_"), value.strip().lower()
     try:
-        return name.strip().replace("-", "_"), json.loads(value.lower())
+        return name, json.loads(value)
     except ValueError:
-        raise ArgumentTypeError("use NAME=VALUE, with a number, true or false") from None
+        if value.replace("-", "").isalpha():
+            return name, value
+        raise ArgumentTypeError("use NAME=VALUE, with a number or a word") from None
 
 
 def _seed(text: str) -> int:

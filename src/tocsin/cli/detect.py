@@ -36,21 +36,21 @@ def outputs(site: "tocsin.Site", folder: Path, inputs: Iterable[Path | None] = (
 
 
 def write(result: "tocsin.Events | tocsin.Warnings", paths: list[Path]) -> None:
-    from tocsin.readings.tables import write_table, write_text
+    from tocsin.readings.tables import write_all
     from tocsin.report import prose, rain_prose
+    from tocsin.report.pages import page_of
 
-    table = result.to_dataframe()
+    table, others = result.to_dataframe(), {paths[-1]: page_of(result)}
     if isinstance(result, tocsin.Warnings):
         if result.network.calendar.daily:
             table["time"] = table["time"].dt.date
         lines = [rain_prose.headline(result), *rain_prose.latest_lines(result)]
         lines += rain_prose.cautions(result)
     else:
-        write_text(paths[1], result.to_geojson())
+        others[paths[1]] = result.to_geojson()
         found = prose.event_lines(result)
         if len(found) > LISTED:
             found[LISTED:] = [f"... and {len(found) - LISTED} more in {paths[0]}"]
         lines = [prose.headline(result), *(f"  {line}" for line in found), *prose.cautions(result)]
-    write_table(table, paths[0])
-    tocsin.write_report(result, paths[-1])
+    write_all({paths[0]: table, **others})
     common.say(*lines, f"Report: {paths[-1]}")

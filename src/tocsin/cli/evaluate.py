@@ -18,7 +18,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    from tocsin.readings.tables import write_text
+    from tocsin.readings.tables import write_all
+    from tocsin.report.pages import page_of
 
     site = tocsin.Site.load(arguments.site)
     if isinstance(site, tocsin.GasSite) and arguments.truth is None:
@@ -30,8 +31,7 @@ def run(arguments: Namespace) -> None:
     inputs = [*site.inputs, arguments.truth, arguments.model]
     scores, report = common.outputs(arguments.out, ("scores.json", "report.html"), inputs)
     evaluation, lines = (_gas if isinstance(site, tocsin.GasSite) else _rain)(site, arguments)
-    write_text(scores, evaluation.to_json())
-    tocsin.write_report(evaluation, report)
+    write_all({scores: evaluation.to_json(), report: page_of(evaluation)})
     common.say(*lines, f"Report: {report}")
 
 

@@ -20,15 +20,16 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    from tocsin.readings.tables import write_bytes, write_table
+    from tocsin.readings.output import together
+    from tocsin.readings.tables import write_all
     from tocsin.report.flow import picture
 
     site = tocsin.Site.load(arguments.site)
     names = "flow.nc", "sensors.csv", "flow.png"
     grid, table, image = common.outputs(arguments.out, names, site.inputs)
     field = tocsin.flow(site, arguments.bearing, arguments.speed, **common.dispersion(arguments))
-    field.save(grid)
-    write_table(field.to_dataframe(), table)
-    write_bytes(image, picture(field))
+    with together():
+        field.save(grid)
+        write_all({table: field.to_dataframe(), image: picture(field)})
     common.say(*site.notes, *field.notes)
     common.say(f"Wind: {grid}", f"At the sensors: {table}", f"Picture: {image}")

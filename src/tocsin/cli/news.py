@@ -18,7 +18,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    from tocsin.readings.tables import paths_of, write_table
+    from tocsin.readings.tables import paths_of, write_all
 
     site = tocsin.Site.load(arguments.site)
     inputs = [*site.inputs, *(path for source in arguments.sources for path in paths_of(source))]
@@ -26,8 +26,7 @@ def run(arguments: Namespace) -> None:
     found = tocsin.news(
         site, arguments.sources, since=arguments.since, until=arguments.until, progress=True
     )
-    for table, path in zip((found.emergencies, found.review, found.items), paths, strict=True):
-        write_table(table, path)
+    write_all(dict(zip(paths, (found.emergencies, found.review, found.items), strict=True)))
     left_out = found.items["reason"][found.items["verdict"] == "left out"].value_counts()
     common.say(
         f"Items: {len(found.items):,}, in {paths[2]}",

@@ -25,7 +25,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    from tocsin.readings.tables import write_table
+    from tocsin.readings.tables import write_all
+    from tocsin.report.pages import page_of
     from tocsin.report.prose import simulation_lines
 
     site = tocsin.Site.load(arguments.site)
@@ -42,6 +43,5 @@ def run(arguments: Namespace) -> None:
         seed=arguments.seed,
         **common.dispersion(arguments),
     )
-    write_table(simulation.to_dataframe().astype("float32"), table)
-    tocsin.write_report(simulation, report)
+    write_all({table: simulation.to_dataframe().astype("float32"), report: page_of(simulation)})
     common.say(*simulation_lines(simulation), f"Readings: {table}", f"Report: {report}")

@@ -16,10 +16,27 @@ def add_arguments(parser: ArgumentParser) -> None:
     common.add_seed(rain)
     common.add_out(rain)
     rain.set_defaults(study=_rain)
+    release = studies.add_parser("release", help=_release.__doc__, description=_release.__doc__)
+    release.add_argument("--quick", action="store_true", help="coarse grids and fewer scenarios")
+    common.add_device(release)
+    common.add_seed(release)
+    common.add_out(release)
+    release.set_defaults(study=_release)
 
 
 def run(arguments: Namespace) -> None:
     arguments.study(arguments)
+
+
+def _release(arguments: Namespace) -> None:
+    """Repeat the release paper's experiments in its city, and test across simulators."""
+    from tocsin.studies.release import FILES
+
+    *_, report = common.outputs(arguments.out, FILES, [])
+    own = {name: getattr(arguments, name) for name in ("quick", "device", "seed")}
+    study = tocsin.study_release(**own, progress=True)
+    study.write(arguments.out)
+    common.say(*study.lines(), f"Report: {report}")
 
 
 def _rain(arguments: Namespace) -> None:

@@ -24,6 +24,7 @@ from tocsin.site import GasSite
 DIRECTIONS, FEW = np.arange(0.0, 360, 10), 12
 # Particles in all, and the least and the most for one origin and direction.
 BACKWARD_PARTICLES, FORWARD_PARTICLES = (24e6, 10_000, 40_000), (4e6, 100_000, 1_000_000)
+SHARED_PARTICLES = 24e6, 5000, 100_000  # forward, from several sources
 CELL_BYTES, PLACE_BYTES = 150, 6  # a column holds about 1.5 places, of 4 bytes each
 _LATEST: dict[tuple[object, ...], Atlas] = {}  # saves unpacking it again for the next call
 
@@ -40,19 +41,19 @@ def directions_in(layer: SurfaceLayer) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class Library:
-    """Backward from the sensors to every place, or forward from one `source`."""
+    """Backward from the sensors to every place, or forward from `sources` [source, 3]."""
 
     site: GasSite
     model: str
     workers: Workers
-    source: Floats | None = None
+    sources: Floats | None = None
     directions: Floats = field(default_factory=lambda: DIRECTIONS)
     _atlases: dict[float, Atlas] = field(default_factory=dict, init=False, repr=False)
 
     @cached_property
     def mesh(self) -> Mesh:
         assert self.site.sensors is not None
-        codes = 0 if self.source is not None else len(self.site.sensors) * len(self.directions)
+        codes = 0 if self.sources is not None else len(self.site.sensors) * len(self.directions)
         return _mesh(self.site, self.model, CELL_BYTES, PLACE_BYTES * codes)
 
     def atlas(self, inverse_obukhov: float) -> Atlas:
@@ -64,12 +65,13 @@ class Library:
         site, mesh = self.site, self.mesh
         assert site.sensors is not None
         sensors = self._points(site.sensors)
-        if self.source is None:
+        if self.sources is None:
             origins, receptors, places = sensors, None, everywhere(mesh).xyz
+            total, least, most = BACKWARD_PARTICLES
         else:
-            places = site.buildings.in_open_air(self.source[None])
-            origins, receptors = Points(places, np.zeros(1, int)), sensors
-        total, least, most = BACKWARD_PARTICLES if receptors is None else FORWARD_PARTICLES
+            places = site.buildings.in_open_air(self.sources)
+            origins, receptors = Points(places, np.arange(len(places))), sensors
+            total, least, most = FORWARD_PARTICLES if len(places) == 1 else SHARED_PARTICLES
         particles = int(np.clip(total / len(origins) / len(self.directions), least, most))
         runs = [
             Run(

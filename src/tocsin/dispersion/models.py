@@ -16,6 +16,7 @@ from tocsin.dispersion.surface import SurfaceLayer, Terrain, surface_layer
 from tocsin.dispersion.workers import Workers
 from tocsin.errors import InputError
 from tocsin.readings.units import kg_m3_per_unit, needs_gas, standard_pressure_pa
+from tocsin.readings.wind import WIND_COLUMNS
 from tocsin.readings.words import quoted, suggestion
 from tocsin.site import GasSite
 
@@ -52,7 +53,7 @@ class Dispersion:
     name: str = "puff"
     coarse: bool = False  # good enough for means over several minutes
     workers: Workers = field(default_factory=Workers)
-    forward: tuple[Floats, Floats] | None = None  # the only source, and the wind directions
+    forward: tuple[Floats, Floats] | None = None  # the only sources, and the wind directions
 
     def response(
         self,
@@ -89,6 +90,12 @@ class Dispersion:
         # Without a rival, any release would have to be at one of the imported places.
         return Patched(steady, puff(), lambda at: atlas.apart_m(at.x_m, at.y_m) < OWN_GROUND_M)
 
+    def steady(self, from_deg: Floats, speed_m_s: Floats, sensors: Sequence[str]) -> Response:
+        """For a row in each of these winds, long enough to be steady. Row 0 is only a lead-in."""
+        wind = pd.DataFrame({"wind_speed_m_s": speed_m_s, "wind_from_deg": from_deg})
+        wind = wind.iloc[np.arange(-1, len(wind))].reindex(columns=list(WIND_COLUMNS))
+        return self.response(wind, max(20 * self.reach_m, 3600.0), sensors)
+
     def atlas(self, inverse_obukhov: float = 0.0) -> "Atlas":
         return self._imported if self.name == "imported" else self._library.atlas(inverse_obukhov)
 
@@ -98,7 +105,7 @@ class Dispersion:
             return self
         from tocsin.dispersion.library import directions_in
 
-        return replace(self, forward=(xyz, directions_in(self._layer(wind, interval_s))))
+        return replace(self, forward=(xyz[None], directions_in(self._layer(wind, interval_s))))
 
     @cached_property
     def patchy(self) -> bool:
@@ -185,8 +192,10 @@ def knows_mass(site: GasSite) -> bool:
     return site.unit is None or site.gas is not None or not needs_gas(site.unit)
 
 
-def unit_mass(site: GasSite, wind: pd.DataFrame) -> Floats:
-    """kg/m3 in one of the site's units (by default mg/m3), for each row of `wind`."""
+def unit_mass(site: GasSite, wind: pd.DataFrame | None = None) -> Floats:
+    """kg/m3 in one of the site's units (by default mg/m3), for each row of `wind` or usual air."""
+    if wind is None:
+        wind = pd.DataFrame(np.nan, [0], list(WIND_COLUMNS))
     pressure = np.nan_to_num(wind["pressure_pa"], nan=standard_pressure_pa(site.elevation_m))
     temperature = np.nan_to_num(wind["temp_c"], nan=USUAL_TEMP_C)
     return kg_m3_per_unit(site.unit or "mg/m3", site.gas, temperature, pressure)

@@ -18,9 +18,9 @@ MEANDER_DEG = 12.0  # added to the wind's spread for each unit of `width` above 
 RESOLVED = 2.0  # sigma_v / u*, which the steady responses already hold
 CALM_DEG = 70.0  # in still air
 _CODES = np.arange(65536, dtype=np.uint32)
-_GAINS = decode(_CODES * np.uint32(65536))[0].astype(np.float32)
-_DELAYS = decode(_CODES[::256])[1]
-_SPREADS = decode(_CODES[:256])[2] / _DELAYS[0]
+GAINS = decode(_CODES * np.uint32(65536))[0].astype(np.float32)
+DELAYS = decode(_CODES[::256])[1]
+SPREADS = decode(_CODES[:256])[2] / DELAYS[0]
 
 
 class Steady(Response):
@@ -41,10 +41,7 @@ class Steady(Response):
         if atlas.scales:
             slowness = 1 / (speed**4 + MIN_SPEED**4) ** 0.25
         self._wind = np.column_stack([layer.wind, 1 / slowness, swing_deg(layer)])
-        # Where each tenth of a degree lies among the atlas's directions.
-        angles, count = np.arange(3600) / 10, len(atlas.from_deg)
-        around = np.r_[atlas.from_deg[-1] - 360, atlas.from_deg, atlas.from_deg[0] + 360]
-        self._between = np.interp(angles, around, np.arange(count + 2) - 1) % count
+        self._between = among(atlas.from_deg, np.arange(3600) / 10)
         self.rows, self.sensors = len(speed), len(sensors)
         self.memory = int(np.ceil(flight_s / layer.interval_s))
 
@@ -53,9 +50,7 @@ class Steady(Response):
     ) -> NDArray[np.float32]:
         if blocks is None:
             blocks = np.arange(self.rows)[:, None] + np.arange(2)
-        roofs = self._buildings.roof_m(places.x_m, places.y_m)
-        z_m = np.where(places.z_m < roofs, roofs + 1, places.z_m)
-        points, weights = self._atlas.near(np.column_stack([places.x_m, places.y_m, z_m]))
+        points, weights = self._atlas.near(outdoors(places, self._buildings))
         emission = np.ones(self.rows) if emission is None else np.array(emission, float)
         # For each row, how many rows it is until one that is asked for.
         asked = np.zeros(self.rows + 1, int)
@@ -85,6 +80,19 @@ class Steady(Response):
             out,
         )
         return out
+
+
+def outdoors(places: Places, buildings: Buildings) -> Floats:
+    roofs = buildings.roof_m(places.x_m, places.y_m)
+    z_m = np.where(places.z_m < roofs, roofs + 1, places.z_m)
+    return np.column_stack([places.x_m, places.y_m, z_m])
+
+
+def among(directions: Floats, from_deg: Floats) -> Floats:
+    """Where each wind lies among rising `directions`, as an index with a fraction."""
+    around = np.r_[directions[-1] - 360, directions, directions[0] + 360]
+    at = np.interp(from_deg % 360, around, np.arange(len(around)) - 1)
+    return np.asarray(at % len(directions))
 
 
 def swing_deg(layer: SurfaceLayer) -> Floats:
@@ -150,11 +158,11 @@ def _drive(
                 held = codes[direction, points[place, k]]
                 for sensor in range(len(chosen)):
                     code = held[chosen[sensor]]
-                    gain = weights[place, k] * _GAINS[code >> 16]
-                    delay = gain * _DELAYS[code >> 8 & 255]
+                    gain = weights[place, k] * GAINS[code >> 16]
+                    delay = gain * DELAYS[code >> 8 & 255]
                     tables[sensor, direction, 0] += gain
                     tables[sensor, direction, 1] += delay
-                    tables[sensor, direction, 2] += delay * _SPREADS[code & 255]
+                    tables[sensor, direction, 2] += delay * SPREADS[code & 255]
         tables[:, directions], tables[:, directions + 1] = tables[:, 0], tables[:, 0]
         readings = np.zeros(rows)
         first, stop = np.searchsorted(emitting, np.array([starts[place] - 1, stops[place]]))
@@ -195,6 +203,13 @@ def _drive(
 
 
 @njit(inline="always")
+def erlang_scale(delay: float, spread: float) -> float:
+    """Theta of the arrival times, of which the first is at delay - 2 theta."""
+    theta: float = max(min(spread / np.sqrt(2), delay / 2), 1e-3)
+    return theta
+
+
+@njit(inline="always")
 def _arrive(
     readings: Floats,
     row: int,
@@ -211,7 +226,7 @@ def _arrive(
     Times are in rows. With H the integral of the distribution function, H(t - early) - H(t - late)
     has arrived by t. For Erlang's of order 2, H(x) = x - 2 theta + (x + 2 theta) exp(-x / theta).
     """
-    theta = max(min(spread / np.sqrt(2), delay / 2), 1e-3)
+    theta = erlang_scale(delay, spread)
     start, length = early + delay - 2 * theta, late - early
     first = int(start)
     last = min(int(start + 12 * theta) + 2, memory, len(readings) - 1 - row)

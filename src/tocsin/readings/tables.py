@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 from tocsin.errors import InputError
 from tocsin.readings import numbers as spelling
 from tocsin.readings.delimited import COMMENT, one_sheet, read_blocks, trimmed
-from tocsin.readings.output import replacing
+from tocsin.readings.output import replacing, together
 from tocsin.readings.words import key, listing, quoted
 from tocsin.readings.workbook import sheets_of, split_sheet, with_sheet
 
@@ -395,6 +395,16 @@ def write_table(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
             frame[name] = column.astype(object).map(_written)
     header = [str(_written(str(name))) for name in frame.columns]
     write_text(path, frame.to_csv(index=False, header=header, lineterminator="\n"))
+
+
+def write_all(files: Mapping[Path, pd.DataFrame | str | bytes]) -> None:
+    """If any fails, or the program is stopped, the earlier files all stay."""
+    with together():
+        for path, content in files.items():
+            if isinstance(content, pd.DataFrame):
+                write_table(content, path)
+            else:
+                write_bytes(path, content.encode() if isinstance(content, str) else content)
 
 
 def write_text(path: str | os.PathLike[str], text: str) -> None:

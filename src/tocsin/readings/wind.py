@@ -99,6 +99,13 @@ class WindRose:
     height_m: float | None = None  # of the speeds, where the file states it
     notes: tuple[str, ...] = ()
 
+    def at(self, height_m: float, roughness_m: float) -> "WindRose":
+        """With its speeds at this height, by the logarithmic law, if its own is known."""
+        if self.height_m is None:
+            return self
+        ours, theirs = np.log(np.maximum([height_m, self.height_m], 3 * roughness_m) / roughness_m)
+        return replace(self, speed_m_s=self.speed_m_s * ours / theirs, height_m=height_m)
+
     @classmethod
     def uniform(cls) -> "WindRose":
         """Every direction alike, in light, moderate and fresh wind."""

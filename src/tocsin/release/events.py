@@ -88,10 +88,11 @@ def to_dataframe(events: list[Event], frame: Frame | None) -> pd.DataFrame:
 
 def to_geojson(table: pd.DataFrame) -> str:
     """A feature per row. One with no longitude and latitude has no geometry."""
-    table = table.assign(**{name: table[name].map(pd.Timestamp.isoformat) for name in _TIMES})
+    times = table.columns.intersection(list(_TIMES))
+    table = table.assign(**{name: table[name].map(pd.Timestamp.isoformat) for name in times})
     features = []
     for row in table.astype(object).where(table.notna(), None).to_dict("records"):
-        point = {"type": "Point", "coordinates": [row["lon"], row["lat"]]}
-        geometry = None if row["lon"] is None else point
+        point = {"type": "Point", "coordinates": [row.get("lon"), row.get("lat")]}
+        geometry = None if row.get("lon") is None else point
         features.append({"type": "Feature", "geometry": geometry, "properties": row})
     return json.dumps({"type": "FeatureCollection", "features": features}, allow_nan=False)

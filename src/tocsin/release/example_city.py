@@ -1,4 +1,4 @@
-"""The release paper's city, with ten sensors and two leaks that are on no list."""
+"""The release paper's city, first to plan a network for, and then with two unlisted leaks."""
 
 from pathlib import Path
 
@@ -11,15 +11,30 @@ from tocsin.site import GasSite
 from tocsin.site.city import intersections, paper_city
 from tocsin.site.example import write_site
 
-SITE = """\
+CITY = """\
 hazard = "release"
 name = "Example city"
 timezone = "UTC"
 roughness_m = 0.3
 buildings = "buildings.csv"
-sensors = "sensors.csv"
 cell_m = 5        # these two are coarser than the defaults, to save time
 particles = 6000
+"""
+PLAN = """\
+candidates = "candidates.csv"
+wind_rose = "rose.csv"
+
+[wind]
+height_m = 80
+
+[design]
+rate_kg_h = [5, 50]
+duration_s = 3600
+window_s = 1800
+noise = 0.02
+"""
+SITE = """\
+sensors = "sensors.csv"
 
 [readings]
 file = "readings.csv"
@@ -29,12 +44,21 @@ unit = "mg/m3"
 file = "wind.csv"
 height_m = 80
 """
-SENSORS = ["B1", "D1", "A2", "C2", "E2", "B3", "D3", "C4", "E4", "D5"]
+SENSORS = 12
 # x, y, first and last hour, kg/h
-LEAKS = [(-62, -110, 2, 3, 20.0), (0, 48, 5, 6, 8.0)]
+LEAKS = [(48, -110, 2, 3, 20.0), (-60, 0, 5, 6, 8.0)]
 
 
-def write_example(folder: Path, seed: int) -> Path:
+def write_plan(folder: Path) -> Path:
+    """The city with no sensors yet, and a wind that is mostly from the south-west."""
+    directions = np.arange(0, 360, 22.5)
+    frequency = np.exp(1.5 * np.cos(np.radians(directions - 238))).round(2)
+    rose = pd.DataFrame({"wind_from_deg": directions, "wind_speed_m_s": 5, "frequency": frequency})
+    tables = {"buildings": paper_city().to_dataframe(), "candidates": intersections(), "rose": rose}
+    return write_site(folder, CITY + PLAN, tables)
+
+
+def write_example(folder: Path, sensors: pd.DataFrame, seed: int) -> Path:
     """Write the site's files and `truth.csv`, and return the site file's path."""
     rng = np.random.default_rng(seed)
     times = pd.date_range("2025-06-02", periods=420, freq="min", tz="UTC", name="time")
@@ -43,10 +67,7 @@ def write_example(folder: Path, seed: int) -> Path:
     wind = pd.DataFrame({"wind_speed_m_s": speed, "wind_from_deg": bearing}, times).round(2)
     leaks = pd.DataFrame(LEAKS, columns=["x_m", "y_m", "start", "end", "rate_kg_h"])
     leaks[["start", "end"]] = times[0] + leaks[["start", "end"]] * pd.Timedelta(hours=1)
-    tables = {
-        "buildings": paper_city().to_dataframe(),
-        "sensors": intersections().set_index("id").loc[SENSORS].reset_index(),
-    }
+    tables = {"buildings": paper_city().to_dataframe(), "sensors": sensors}
     # The gas follows a wind that the vane misses by 5 degrees, on a mesh of its own.
     site = GasSite.build(
         **tables,
@@ -56,12 +77,13 @@ def write_example(folder: Path, seed: int) -> Path:
         cell_m=10 / 3,
         particles=20_000,
     )
-    gas = np.zeros((len(times), len(SENSORS)))
+    gas = np.zeros((len(times), len(sensors)))
     for k, leak in leaks.iterrows():
         lasts_s = (leak["end"] - leak["start"]).total_seconds()
         gas += plan_release(
             site, str(k), leak["rate_kg_h"], None, leak["start"], lasts_s, None, Workers()
         ).readings()
     gas = gas * rng.lognormal(-0.045, 0.3, gas.shape) + rng.normal(0, 0.02, gas.shape)
-    readings = pd.DataFrame(gas, times, SENSORS).round(3)
-    return write_site(folder, SITE, tables | {"wind": wind, "readings": readings, "truth": leaks})
+    readings = pd.DataFrame(gas, times, list(sensors["id"])).round(3)
+    records = {"wind": wind, "readings": readings, "truth": leaks}
+    return write_site(folder, CITY + SITE, tables | records)

@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 
 from tocsin.dispersion.models import Dispersion
 from tocsin.dispersion.response import Floats
-from tocsin.readings.wind import WIND_COLUMNS, WindRose
+from tocsin.readings.wind import WindRose
 from tocsin.release.evidence import BLOCK_S, Evidence
 from tocsin.release.prior import places
 
@@ -162,11 +162,7 @@ class UnknownWind(Likelihood):
         weights = (np.exp(-0.5 * (apart / 12) ** 2) + 1e-3) * rose.frequency
         self._frequency = weights.sum(axis=1) / weights.sum()
         speed = np.exp(weights @ np.log(rose.speed_m_s) / weights.sum(axis=1))
-        wind = pd.DataFrame({"wind_speed_m_s": speed, "wind_from_deg": directions})
-        # The first row is only a lead-in. Each is long enough to be steady.
-        wind = wind.iloc[np.arange(-1, SECTORS)].reindex(columns=list(WIND_COLUMNS))
-        steady_s = 20 * dispersion.reach_m
-        self._response = dispersion.response(wind, max(steady_s, 3600.0), evidence.sensors)
+        self._response = dispersion.steady(directions, speed, evidence.sensors)
         turn = (directions[:, None] - directions + 180) % 360 - 180
         steps = np.exp(-0.5 * (turn / TURNS_DEG[:, None, None]) ** 2) + 1e-3
         steps *= np.sqrt(self._frequency)

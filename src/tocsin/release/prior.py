@@ -22,7 +22,7 @@ LISTED_HEIGHT_SPREADS = np.array([0.15, 0.7])  # at the listed height, or somewh
 ROOF = 0.1  # how likely a leak is on a square metre of roof, against one of open ground
 OFFSITE_REACH = 3.0  # times the area's size
 # A Kronecker sequence covers the area evenly, where random draws would leave holes.
-_STRIDES = np.array([0.754877666, 0.569840291, *np.sqrt([2, 3, 5, 7, 11]) % 1])
+STRIDES = np.array([0.754877666, 0.569840291, *np.sqrt([2, 3, 5, 7, 11]) % 1])
 
 
 def places(hypotheses: Floats, start: ArrayLike = -1e9, stop: ArrayLike = 1e9) -> Places:
@@ -74,7 +74,7 @@ class Prior:
 
     @classmethod
     def of(cls, area_m: Area, sources: pd.DataFrame | None, buildings: Buildings) -> "Prior":
-        spots = np.arange(4000)[:, None] * _STRIDES[:2] % 1 * np.subtract(area_m[2:], area_m[:2])
+        spots = np.arange(4000)[:, None] * STRIDES[:2] % 1 * np.subtract(area_m[2:], area_m[:2])
         town = buildings, float((buildings.roof_m(*(spots + area_m[:2]).T) > 0).mean())
         if sources is None:
             return cls(area_m, (), np.empty((0, 2)), np.empty(0), np.empty((0, 2)), *town)
@@ -113,7 +113,7 @@ class Prior:
     def sample(self, count: int, rng: np.random.Generator) -> Floats:
         listed = len(self.names)
         origin = np.searchsorted(np.cumsum(self._shares), (np.arange(count) + 0.5) / count)
-        even = (rng.random(7) + np.arange(count)[:, None] * _STRIDES) % 1
+        even = (rng.random(7) + np.arange(count)[:, None] * STRIDES) % 1
         draws = ndtri(even[:, :6].clip(1e-6, 1 - 1e-6))
         sample = draws * [1, 1, HEIGHT_SPREAD, *self.bias.sigma]
         sample[:, LOG_Z:] += [np.log(USUAL_HEIGHT_M), *self.bias.mean]

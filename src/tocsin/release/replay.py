@@ -1,6 +1,6 @@
 """A site's own files, played through the engine."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -10,6 +10,8 @@ from tqdm import tqdm
 from tocsin.dispersion.models import Dispersion
 from tocsin.dispersion.workers import Workers
 from tocsin.errors import InputError
+from tocsin.readings.baseline import Trace
+from tocsin.readings.grid import Grid
 from tocsin.readings.health import PLOTTED_VALUES, Log
 from tocsin.readings.record import Record
 from tocsin.release.engine import CHUNK_VALUES, Engine
@@ -69,6 +71,7 @@ def replay(
     dispersion: str | None,
     seed: int,
     workers: Workers,
+    on_trace: Callable[[Grid, int, Trace], None] | None = None,
 ) -> Events:
     engine = Engine(site, dispersion=dispersion, seed=seed, **vars(workers))
     record = site.readings
@@ -84,7 +87,12 @@ def replay(
         )
     rows = (stop - first) * min(record.interval_s / engine.state.history.grid.interval_s, 1)
     log = Log(engine.sensors, max(round(rows * max(len(engine.sensors), 8) / PLOTTED_VALUES), 1))
-    engine.on_trace = log.add
+
+    def traced(grid: Grid, first: int, trace: Trace) -> None:
+        for listener in filter(None, (log.add, on_trace)):
+            listener(grid, first, trace)
+
+    engine.on_trace = traced
 
     events, wind_done = [], 0
     size = min(max((stop - first) // 20, 500), CHUNK_VALUES // len(engine.sensors))

@@ -6,18 +6,19 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import shapely
 
 from tocsin.errors import InputError
 from tocsin.readings.record import Record, read_readings
 from tocsin.readings.spans import read_planned, span_table, truth_of
-from tocsin.readings.tables import Source
+from tocsin.readings.tables import Floats, Source
 from tocsin.readings.units import molar_mass_g_mol, needs_gas
 from tocsin.readings.wind import WindRose, read_rose, read_wind
 from tocsin.site.area import Area, area_around, indoors, outside
-from tocsin.site.buildings import Buildings
-from tocsin.site.footprints import read_buildings
-from tocsin.site.positions import Survey, place_table
-from tocsin.site.settings import GasSettings
+from tocsin.site.buildings import Buildings, Shapes
+from tocsin.site.footprints import read_buildings, read_outlines
+from tocsin.site.positions import Survey, costs_of, place_table
+from tocsin.site.settings import Design, GasSettings
 from tocsin.site.site import Site
 
 __all__ = ["Area", "GasSite"]
@@ -37,6 +38,10 @@ class GasSite(Site):
     area_m: Area | None
     sources: pd.DataFrame | None = field(repr=False)
     candidates: pd.DataFrame | None = field(repr=False)
+    costs: Floats | None = field(repr=False)  # of the candidates
+    design: Design = field(repr=False)
+    fence: Shapes = field(repr=False)
+    forbidden: Shapes = field(repr=False)
     wind_rose: WindRose | None = field(repr=False)
     buildings: Buildings = field(repr=False)
 
@@ -47,38 +52,50 @@ class GasSite(Site):
         gas = settings.molar_mass_g_mol or settings.gas
         if gas is not None and unit and needs_gas(unit):
             molar_mass_g_mol(gas)
-        sensors, sources, candidates = (
-            None
-            if (source := getattr(settings, name)) is None
-            else survey.places(place_table(source, dialect, name), paths=name != "sources")
-            for name in ("sensors", "sources", "candidates")
-        )
-        named = {"sensors": sensors, "sources": sources, "candidates": candidates}
-        tables = {name: places for name, places in named.items() if places is not None}
+        tables, costs = {}, None
+        for name in ("sensors", "sources", "candidates"):
+            if (source := getattr(settings, name)) is not None:
+                table = place_table(source, dialect, name)
+                tables[name] = survey.places(table, paths=name != "sources")
+                costs = costs_of(table) if name == "candidates" else None
         xy = np.vstack([np.empty((0, 2)), *(places[["x_m", "y_m"]] for places in tables.values())])
         buildings = read_buildings(settings, survey, xy)
         survey.notes += [*buildings.notes, *indoors(tables, buildings)]
+        design = settings.design or Design()
+        fence, forbidden = (
+            np.empty(0, object)
+            if source is None
+            else read_outlines(source, settings, survey, xy, lines)
+            for source, lines in ((design.fence, True), (design.forbidden, False))
+        )
         area: Area | None
         if settings.area_m:
             west, south, east, north = settings.area_m
             area = west, south, east, north
             survey.notes += outside(area, tables, buildings)
         else:
-            area = area_around(tables, buildings)
-        rose = settings.wind_rose
+            posts = pd.DataFrame(shapely.get_coordinates(fence), columns=["x_m", "y_m"])
+            area = area_around(tables | ({"fence": posts} if len(posts) else {}), buildings)
+        rose, height_m = None, settings.wind.height_m if settings.wind else 10.0
+        if settings.wind_rose is not None:
+            rose = read_rose(settings.wind_rose, dialect=dialect).at(height_m, settings.roughness_m)
         return cls(
             gas=gas,
             elevation_m=settings.elevation_m,
             roughness_m=settings.roughness_m,
             false_alarms_per_year=settings.false_alarms_per_year,
             unit=unit,
-            wind_height_m=settings.wind.height_m if settings.wind else 10.0,
+            wind_height_m=height_m,
             frame=survey.frame,
             area_m=area,
-            sensors=sensors,
-            sources=sources,
-            candidates=candidates,
-            wind_rose=None if rose is None else read_rose(rose, dialect=dialect),
+            sensors=tables.get("sensors"),
+            sources=tables.get("sources"),
+            candidates=tables.get("candidates"),
+            costs=costs,
+            design=design,
+            fence=fence,
+            forbidden=forbidden,
+            wind_rose=rose,
             buildings=buildings,
             notes=tuple(dict.fromkeys(survey.notes)),
             settings=settings,

@@ -52,6 +52,18 @@ def place_table(source: Source, dialect: Dialect, label: str) -> Table:
     return table
 
 
+def costs_of(table: Table) -> Floats:
+    """From a column such as `cost` or `price_eur`. NaN where none is given."""
+    named = [name for name in table.columns if key(name).startswith(("cost", "price"))]
+    if len(named) > 1:
+        raise InputError(f"{table.name}: {listing(named)} all name a cost. Keep one.")
+    if not named:
+        return np.full(len(table), np.nan)
+    costs = table.numbers(named[0], sentinels=())
+    table.refuse(costs < 0, named[0], "is a negative cost.")
+    return costs
+
+
 def _pair(table: Table, kind: str, end: str) -> _Pair | None:
     """Both coordinates of a kind, if any row has them. `end` is "2" for a path's far end."""
     *axes, units = _AXES[kind]

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+import shapely
 
 from tocsin.readings.record import Record
 from tocsin.readings.units import needs_gas
@@ -37,6 +38,7 @@ def describe(site: "GasSite") -> list[str]:
     if site.wind_rose:
         rose = site.wind_rose
         lines.append(f"Wind rose: {len(rose.frequency)} bins, {rose.calm:.0%} calm.")
+        lines += [f"  {note}" for note in rose.notes]
     if len(site.planned):
         hours = (site.planned["end"] - site.planned["start"]).sum() / pd.Timedelta(hours=1)
         lines.append(f"Planned: {len(site.planned)} spans, {hours:.1f} hours in all.")
@@ -64,6 +66,10 @@ def _places(site: "GasSite") -> list[str]:
             f"Buildings: {len(heights):,} footprints, {heights.min():.4g} to {heights.max():.4g} m "
             f"high, median {np.median(heights):.4g} m."
         )
+    for title, shapes in (("Fence", site.fence), ("Forbidden", site.forbidden)):
+        if len(shapes):
+            length, area = shapely.length(shapes).sum(), shapely.area(shapes).sum()
+            lines.append(f"{title}: {length:,.0f} m of outline, around {area:,.0f} m2.")
     if site.area_m:
         west, south, east, north = site.area_m
         frame = site.frame

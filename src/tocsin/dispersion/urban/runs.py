@@ -55,7 +55,7 @@ class Run:
     def path(self) -> Path:
         mesh = self.mesh
         grid = mesh.west_m, mesh.south_m, mesh.cell_m, mesh.layer_m, mesh.shape
-        digest = hashlib.sha256(_code(self.model))
+        digest = hashlib.sha256(code_of(self.model))
         digest.update(repr((self.model, grid, self.inflow, self.particles)).encode())
         arrays: list[NDArray[Any]] = [self.buildings.heights_m, mesh.roofs]
         for points in filter(None, (self.origins, self.receptors)):
@@ -129,7 +129,7 @@ def cache_folder() -> Path:
 
 
 @cache
-def _code(model: str) -> bytes:
+def code_of(model: str) -> bytes:
     """Results of another version of the model are not reused."""
     names = "atlas.py", "surface.py", "urban/*.py", f"{model}/*.py"
     files = [path for name in names for path in sorted(Path(__file__).parents[1].glob(name))]

@@ -1,0 +1,1 @@
+"""Where to put sensors, how many are needed, and what they will still miss."""

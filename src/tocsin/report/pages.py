@@ -1,0 +1,25 @@
+"""The report of any result."""
+
+from typing import TYPE_CHECKING, TypeAlias
+
+from tocsin.rain.evaluate import RainEvaluation
+from tocsin.rain.warnings import Warnings
+from tocsin.release.evaluate import Evaluation
+from tocsin.release.replay import Events
+from tocsin.release.simulate import Simulation
+from tocsin.report import rain, release
+
+if TYPE_CHECKING:
+    from tocsin.release.placement.place import Placement
+
+Result: TypeAlias = "Events | Evaluation | Simulation | Placement | Warnings | RainEvaluation"
+
+
+def page_of(result: Result) -> str:
+    if isinstance(result, Warnings | RainEvaluation):
+        return rain.page_of(result)
+    if isinstance(result, Events | Evaluation | Simulation):
+        return release.page_of(result)
+    from tocsin.report import placement
+
+    return placement.page_of(result)

@@ -1,0 +1,30 @@
+"""Run by `placement.py` in Chama's own environment, which needs pandas below 3."""
+
+import json
+import sys
+import time
+
+import numpy as np
+import pandas as pd
+from chama.optimize import CoverageFormulation, ImpactFormulation
+
+if __name__ == "__main__":
+    path, objective, count, limit_s = sys.argv[1:]
+    gains = np.load(path)
+    scenario, sensor = np.nonzero(gains)
+    table = pd.DataFrame({"Scenario": scenario, "Sensor": sensor}).astype(str)
+    options = {"sensor_budget": int(count), "mip_solver_name": "appsi_highs"}
+    options["solver_options"] = {"time_limit": float(limit_s), "mip_rel_gap": 0.01}
+    if objective == "share":
+        formulation, column = CoverageFormulation(), table.groupby("Sensor")["Scenario"].agg(list)
+        given = {"coverage": column.reset_index(name="Coverage")}
+    else:
+        formulation = ImpactFormulation()
+        missed = pd.DataFrame({"Scenario": table["Scenario"].unique(), "Undetected Impact": 1.0})
+        given = {"impact": table.assign(Impact=1.0 - gains[scenario, sensor]), "scenario": missed}
+    start = time.process_time()
+    formulation.solve(**given, **options)
+    seconds = time.process_time() - start
+    # Its summary is empty if the time ran out, though the model holds the best that was found.
+    chosen = [name for name, y in formulation._model.y.items() if (y.value or 0) > 0.5]
+    print(json.dumps([[int(name) for name in chosen if name.isdigit()], seconds]))
