@@ -123,9 +123,9 @@ def start(site_file, out):
         return process, process.stdout.readline().split()[-1].decode()
 
 
-def under_kills(site_file, kills, seed=0):
+def under_kills(site_file, kills, longest_life_s=4.5):
     """Post the site's record, killing the service at random. Returns what went wrong, by kind."""
-    rng, out = np.random.default_rng(seed), site_file.with_name("out")
+    rng, out = np.random.default_rng(0), site_file.with_name("out")
     site = tocsin.Site.load(site_file)
     values, wind = site.readings.values, site.wind.values
     requests = []
@@ -138,10 +138,16 @@ def under_kills(site_file, kills, seed=0):
             stream.write(f'\n[watch]\nwebhooks = ["{receiver.url}"]\n')
         for life in range(kills + 1):
             process, url = start(site_file, out)
-            client, life_s = client_of(url), rng.uniform(0.2, 4.5)
+            client, life_s = client_of(url), rng.uniform(0.1, longest_life_s)
             killer = threading.Timer(life_s if life < kills else 3600, process.kill)
             killer.start()
-            pause_s = 2.3 * (kills + 1 - life) / max(len(requests) - done, 1) * (life < kills)
+            pause_s = (
+                longest_life_s
+                / 2
+                * (kills + 1 - life)
+                / max(len(requests) - done, 1)
+                * (life < kills)
+            )
             try:
                 while done < len(requests) or life < kills:
                     path, rows = requests[min(done, len(requests) - 1)]

@@ -75,8 +75,9 @@ def footprints(
             for points, offsets in zip(*contours.filled(np.log(level), np.inf), strict=True)
         ]
         if parts:
-            shape = shapely.buffer(shapely.union_all(parts), max(radius_m, 1.0), quad_segs=4)
-            simple = shapely.simplify(shape, np.sqrt(shape.area) / 100)
+            shape = shapely.union_all(parts)
+            slack_m = max(np.sqrt(shape.area) / 100, 0.5)  # fewer corners must not make it smaller
+            simple = shapely.simplify(shapely.buffer(shape, radius_m + slack_m), slack_m)
             found.append(Footprint(name, level, simple, bool(rim >= level)))
     return found
 

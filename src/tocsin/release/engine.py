@@ -110,11 +110,16 @@ class Engine:
 
         Given further readings: the events as they would stand. The engine itself does not move.
         """
+        twin = self.twin()
+        closed = [] if readings is None else twin.step(readings, wind)
+        return closed + twin._finish(final=False)
+
+    def twin(self) -> Self:
+        """A copy that goes its own way."""
         twin, shared = copy.copy(self), self.state.history.trace  # which is never changed in place
         twin.state = copy.deepcopy(self.state, {id(shared): shared})
         twin.on_trace = twin._judge = None
-        closed = [] if readings is None else twin.step(readings, wind)
-        return closed + twin._finish(final=False)
+        return twin
 
     def open_ids(self) -> set[str]:
         """Of the events whose first piece has ended."""

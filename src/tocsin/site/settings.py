@@ -236,7 +236,7 @@ _Mailbox = Annotated[str, _like(r"(?a)[\w.+'-]+@[\w.-]+", "it should be an e-mai
 _Topic = Annotated[
     str, _like(r"(?=.)(?:(?:[^+#/\0]*|\+)/)*(?:[^+#/\0]*|[+#])", "it should be an MQTT topic")
 ]
-_Topics = Annotated[list[_Topic], _Listed, _Several, _Few]
+_Topics = Annotated[list[_Topic], _Listed, _Several, Field(min_length=1, max_length=20)]
 _Path = Annotated[Path, PlainValidator(_source)]
 
 

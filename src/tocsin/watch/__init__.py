@@ -14,7 +14,8 @@ if TYPE_CHECKING:
     from tocsin.watch.service import Service
 
 PORT = 8750
-DEMO_SPEED = 300
+DEMO_SPEED = 600
+DEMO_KEYS = {"levels": {"Notice": 5, "Keep out": 50}, "limits": [{"rate_kg_h": 1, "hours": 24}]}
 
 
 def watch(
@@ -43,11 +44,11 @@ def watch(
 
 
 def demo_live(site_file: Path, out: Path, port: int = PORT) -> None:
-    """Replay an example site from its start, until interrupted."""
+    """Replay the example gas site from its start, until interrupted."""
     from tocsin.site import Site
     from tocsin.watch.store import forget_replay
 
-    site = Site.load(site_file)
+    site = Site.load(site_file, watch=DEMO_KEYS)
     forget_replay(out)
     with watch(site, out, port=port, replay=DEMO_SPEED) as service:
         print(f"Open {service.url} to see the replay. Ctrl-C stops it.", flush=True)

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Iterable
 
 from tocsin.readings.times import SECOND
+from tocsin.watch.store import NEVER
 
 LEAST_JUMP_S = 3600.0
 MEMORY_S = 15.0  # of the clock's own past
@@ -60,10 +61,10 @@ class Clock:
             while len(self._past) > 1 and self._past[1][0] < wall - MEMORY_S:
                 self._past.popleft()
 
-    def before(self, seconds: float) -> int | None:
-        """What the clock showed that long ago."""
+    def before(self, seconds: float) -> int:
+        """What the clock showed that long ago, or NEVER."""
         then = time.monotonic() - seconds
-        return next((now for wall, now in reversed(self._past) if wall <= then), None)
+        return next((now for wall, now in reversed(self._past) if wall <= then), NEVER)
 
     def resume(self, now: int | None, latest: dict[str, int]) -> None:
         """After a restart, the sensors that were keeping up are waited for."""

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from tocsin.errors import InputError
-from tocsin.readings.output import replacing, together
+from tocsin.readings.output import replacing
 from tocsin.readings.tables import Dialect, write_table
 from tocsin.readings.times import as_index
 from tocsin.release.events import COLUMNS
@@ -31,15 +31,13 @@ def export(site: Site, database: Path, folder: Path) -> None:
     if not database.is_file():
         raise InputError(f"There is no {database}. Give the --out that tocsin watch ran with.")
     settings = site.settings
-    with closing(Store(database)) as store, together():
+    with closing(Store(database)) as store:
         _write(_readings(store), folder / "readings.csv", settings.dialect(settings.readings))
         if settings.hazard == "rain":
             rows = json.loads(warning_rows(store, NEVER, FOREVER, most=-1))
             write_table(pd.DataFrame(rows, columns=WARNING_COLUMNS), folder / "warnings.csv")
             return
-        wind = store.wind(NEVER, FOREVER)
-        wind = wind.loc[:, wind.notna().any() | (np.arange(wind.shape[1]) < 2)]
-        _write([wind], folder / "wind.csv", settings.dialect(getattr(settings, "wind", None)))
+        _write(_wind(store), folder / "wind.csv", settings.dialect(getattr(settings, "wind", None)))
         events = pd.DataFrame(event_rows(store, NEVER, FOREVER), columns=[*COLUMNS, "open"])
         write_table(events, folder / "events.csv")
 
@@ -50,15 +48,26 @@ def _readings(store: Store) -> Iterator[pd.DataFrame]:
         yield pd.DataFrame({"sensor": names[sensors], "value": values}, as_index(times))
 
 
+def _wind(store: Store) -> Iterator[pd.DataFrame]:
+    since = NEVER
+    while since < FOREVER:
+        sql = "SELECT time FROM wind WHERE time >= ? ORDER BY time LIMIT 1 OFFSET 100000"
+        until = store.one(sql, since) or FOREVER
+        yield store.wind(since, until)
+        since = until
+
+
 def _write(parts: Iterable[pd.DataFrame], path: Path, dialect: Dialect) -> None:
-    with (
-        replacing(path) as partial,
-        partial.open("w", encoding=dialect.encoding.removesuffix("-sig")) as whole,
-        tempfile.TemporaryDirectory() as folder,
-    ):
-        for number, part in enumerate(parts):
+    """One table from its parts, of which only one is in memory at a time."""
+    with tempfile.TemporaryDirectory() as folder:
+        pieces: list[Path] = []
+        for part in parts:
             for name in part.select_dtypes(float) if dialect.decimal == "," else ():
                 part[name] = part[name].astype("str").str.replace(".", ",")
-            write_table(part, piece := Path(folder) / "piece.csv")
-            text = piece.read_text(encoding="utf-8")
-            whole.write(text.partition("\n")[2] if number else text)
+            pieces.append(Path(folder) / f"{len(pieces)}.csv")
+            write_table(part, pieces[-1])
+        encoding = dialect.encoding.removesuffix("-sig")
+        with replacing(path) as partial, partial.open("w", encoding=encoding) as whole:
+            for number, piece in enumerate(pieces):
+                text = piece.read_text(encoding="utf-8")
+                whole.write(text.partition("\n")[2] if number else text)

@@ -1,7 +1,7 @@
 """Watching for gas, in two threads.
 
 The lookout raises the alarm from every reading as it comes. The engine joins, locates and sizes,
-which can take many seconds. Each moves on only past readings that have had time to come late, and
+which can take many seconds. It moves on only past readings that have had time to come late, and
 looks at the newer ones with a copy of itself.
 """
 
@@ -10,12 +10,10 @@ from dataclasses import asdict
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from tocsin.dispersion.models import knows_mass, model_for
 from tocsin.errors import InputError
 from tocsin.readings.calendar import HOUR
-from tocsin.readings.channel import WARM_UP
 from tocsin.readings.grid import Grid
 from tocsin.readings.quality import Flag
 from tocsin.readings.steps import step_of
@@ -30,16 +28,18 @@ from tocsin.report.kit import plain, series
 from tocsin.site import GasSite
 from tocsin.site.settings import GasWatch
 from tocsin.watch import limits
+from tocsin.watch.alarm import Alarm
 from tocsin.watch.alerts import Alerts
 from tocsin.watch.feed import Feed
 from tocsin.watch.intake import WIND, Intake
 from tocsin.watch.judge import Judge
-from tocsin.watch.ledger import BLIND, Ledger, is_planned
+from tocsin.watch.ledger import BLIND, Ledger
 from tocsin.watch.store import FOREVER, NEVER
 
 # A backlog comes in any order. So long is left for the rest of it, and for its wind.
 SETTLE_S, WIND_SETTLE_S = 1.5, 10.0
 CHECKPOINT_S = 120.0
+FLOOD = 3  # batches since the engine's last step, above which it leaves time for storing them
 RELEARNED = 23 * HOUR  # a sensor that is raised for a day takes that as its baseline
 PLOTTED_SENSORS, PLOTTED_ROWS = 8, 720
 
@@ -57,11 +57,13 @@ class GasJudge(Judge):
         self._site, self._settings, self._intake, self._alerts = site, settings, intake, alerts
         self._store, self._seed, self._model = intake.store, seed, model_for(site, dispersion)
         self._ledger = Ledger(site, self._store, alerts)
-        self._lookout: Feed | None = None
+        self._alarm: Alarm | None = None
         self._engine: Feed | None = None
-        self._looked = self._refreshed = -1  # versions of the intake
-        self._look_at = self._refresh_at = self._save_at = 0.0
-        self._last_gas, self._stirred, self._faulty = NEVER, False, dict[str, str]()
+        self._looked = self._refreshed = self._met = -1  # versions of the intake
+        self._look_at = self._locate_at = self._refresh_at = self._save_at = 0.0
+        self._refreshed_to = self._saved_to = NEVER
+        self._limited_at = intake.clock.now or NEVER
+        self._faulty: dict[str, str] = {}
         given_s = settings.wind_interval_s or (site.wind.interval_s if site.wind else 0.0)
         self.wind_interval_s, self._wind_known, self._warm = given_s, bool(given_s), False
         self.done = bool(self._store.fact("finished"))
@@ -85,7 +87,7 @@ class GasJudge(Judge):
         return self._warm
 
     def keeps_up(self) -> bool:
-        now, feeds = self._intake.clock.now, (self._lookout, self._engine)
+        now, feeds = self._intake.clock.now, (self._alarm and self._alarm.feed, self._engine)
         lag = 2 * self._intake.clock.interval_s * SECOND + 30 * MINUTE
         return (
             now is None or not self._can_start() or all(f and now - f.judged < lag for f in feeds)
@@ -118,72 +120,58 @@ class GasJudge(Judge):
             horizon = clock.now + late + int(3 * clock.interval_s * SECOND)
             if intake.replaying:
                 return intake.version, clock.now, horizon if intake.ended else clock.now, horizon
-            due = clock.before(SETTLE_S) or NEVER // 2
+            due = clock.before(SETTLE_S)
             if for_wind and self._site.settings.wind:
-                blown = intake.wind_clock.latest.get(WIND, NEVER // 2) + late
-                due = max(min(due, blown), clock.before(WIND_SETTLE_S) or NEVER // 2)
-            return intake.version, clock.now, due - late, horizon
+                blown = intake.wind_clock.latest.get(WIND, NEVER) + late
+                due = max(min(due, blown), clock.before(WIND_SETTLE_S))
+            return intake.version, clock.now, max(due - late, NEVER), horizon
 
     def _look(self) -> bool:
         began = time.monotonic()
         if self.done or began < self._look_at or not self._can_start():
             return False
         try:
-            return self._look_once()
+            alarm = self._alarm = self._alarm or Alarm(self._feed(Lookout, None), self._ledger)
+            with self._intake.lock:
+                version, now, due, horizon = self._times(for_wind=False)
+                earliest, self._intake.earliest = self._intake.earliest, FOREVER
+            if version == self._looked and now == alarm.now:
+                return False
+            if not (more := alarm.step(earliest, now, due, horizon)):
+                self._looked = version
         except BaseException:
-            self._lookout = None  # it starts again from the checkpoint
+            self._alarm, self._looked = None, -1  # it starts again from the checkpoint
             raise
-        finally:
-            self._look_at = began + min(3 * (took := time.monotonic() - began), took + 0.2)
-
-    def _look_once(self) -> bool:
-        if (feed := self._lookout) is None:
-            feed = self._lookout = self._feed(Lookout, None)
-            state, self._looked = feed.engine.state, -1
-            ends = [
-                state.history.grid.time(t.last + 1).value for t in state.tracks if not t.planned
-            ]
-            self._last_gas = max(ends, default=NEVER)
-            state.tracks.clear()
-        version, now, due, horizon = self._times(for_wind=False)
-        pieces, more = feed.advance(due)
-        self._intake.judged = max(self._intake.judged, feed.judged)
-        self._last_gas = self._sight(pieces, now)
-        if not more and version != self._looked:
-            self._sight(feed.peek(horizon), now)
-            self._looked = version
-        self._faulty = _faults(feed.engine)
-        self._warm = bool(feed.engine.state.baseline.state.channels["seen"].max() > WARM_UP)
+        self._faulty, self._warm = _faults(alarm.feed.engine), alarm.is_warm()
+        self._look_at = time.monotonic() + min(2 * (time.monotonic() - began), 0.2) * (not more)
         return more
 
-    def _sight(self, pieces: list[Event], now: int) -> int:
-        """Returns when gas was last seen."""
-        last_gas = self._last_gas
-        for piece in pieces:
-            self._stirred = True
-            if not is_planned(piece):
-                self._ledger.sighted(piece, last_gas, now)
-                last_gas = piece.end.value
-        return last_gas
-
     def _locate(self) -> bool:
+        began, version, ended = time.monotonic(), self._intake.version, self._intake.ended
+        if not self._can_start():
+            self._intake.tick()
+            self._intake.learn_interval()
         if self.done or not self._can_start():
-            self.done |= self._intake.ended
-            self.version = self._intake.version
+            self.version, self.done = version, self.done or ended
             return False
+        if began < self._locate_at:
+            return False
+        flooded, self._met = version - self._met > FLOOD and not self._intake.replaying, version
         try:
-            return self._locate_once()
+            more = self._locate_once()
         except BaseException:
             self._engine, self._refreshed = None, -1
             raise
+        self._locate_at = time.monotonic() + min(4 * (time.monotonic() - began), 2.0) * flooded
+        return more
 
     def _locate_once(self) -> bool:
         feed = self._engine = self._engine or self._feed(Engine, self._model)
         engine, ended, looked = feed.engine, self._intake.ended, self._looked
         version, now, due, horizon = self._times(for_wind=True)
-        before = feed.judged
         self._learn_wind_interval(engine)
         closed, more = feed.advance(due)
+        self._intake.judged = feed.judged
         if ended and not more:
             if looked == version:
                 with self._store.write():
@@ -192,16 +180,18 @@ class GasJudge(Judge):
                 self.version, self.done = version, True
                 return False
             more = True
-        if closed or (feed.judged > before and time.monotonic() > self._save_at):
+        if closed or (feed.judged > self._saved_to and time.monotonic() > self._save_at):
             self._commit(feed, closed, min(now, feed.judged))
         if more or time.monotonic() < self._refresh_at:
             return more
         step = self._intake.clock.interval_s * SECOND
         behind = now - feed.judged > self._settings.late_s * SECOND + 3 * step + 2 * HOUR
-        if not behind and (version != self._refreshed or self._stirred):
+        moved = feed.judged != self._refreshed_to  # which may undo a first alarm
+        if not behind and (version != self._refreshed or moved or self._ledger.stirred):
             self._refresh(feed, now, horizon)
-            self._refreshed = version
-        if self._refreshed == version == looked:
+            self._refreshed, self._refreshed_to = version, feed.judged
+        settled = due >= now - int(self._settings.late_s * SECOND)
+        if settled and self._refreshed == version == looked and not behind:
             self.version = version
         return False
 
@@ -218,10 +208,11 @@ class GasJudge(Judge):
             self._store.change("DELETE FROM checkpoint")
             self._store.change("INSERT INTO checkpoint VALUES (?, ?)", feed.judged, checkpoint)
             self._limits(now)
+        self._saved_to = feed.judged
 
     def _refresh(self, feed: Feed, now: int, horizon: int) -> None:
         began, state, renewed = time.monotonic(), feed.engine.state, self._ledger.renewed
-        stirred, self._stirred = self._stirred, False
+        stirred, self._ledger.stirred = self._ledger.stirred, False
         if stirred or state.tracks or state.spans or state.cutter.piece or self._ledger.any_open():
             events = feed.peek(horizon)
             areas = {event.id: self._downwind(feed, event, now) for event in events}
@@ -230,7 +221,9 @@ class GasJudge(Judge):
         self._refresh_at = began + min(3 * (took := time.monotonic() - began), took + 30)
 
     def _limits(self, now: int) -> None:
-        limits.announce(self._alerts, limits.means(self._store, self._settings.limits, now), now)
+        if now >= self._limited_at:  # an earlier mean must not close what a later one opened
+            self._limited_at, found = now, limits.means(self._store, self._settings.limits, now)
+            limits.announce(self._alerts, found, now)
 
     def _downwind(self, feed: Feed, event: Event, now: int) -> list[Footprint] | None:
         engine = feed.engine
@@ -288,9 +281,8 @@ class GasJudge(Judge):
         )
         step = int(max(hours * HOUR / PLOTTED_ROWS, intake.clock.interval_s * SECOND))
         span = intake.clock.now - int(hours * HOUR), intake.clock.now + step
-        times, numbers, values = self._store.readings(*span, [names.index(n) for n in chosen])
-        peaks = pd.Series(values).groupby([pd.to_datetime(times // step * step), numbers]).max()
-        table = peaks.unstack().rename(columns=dict(enumerate(names))).reindex(columns=chosen)
+        peaks = self._store.peaks(*span, step, [names.index(name) for name in chosen])
+        table = peaks.rename(columns=dict(enumerate(names))).reindex(columns=chosen)
         shown: dict[str, Any] = plain(series(step / SECOND, reading=table))
         return shown
 

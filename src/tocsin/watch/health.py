@@ -10,6 +10,7 @@ from tocsin.watch.alerts import Alerts
 from tocsin.watch.intake import WIND, Intake
 from tocsin.watch.judge import Judge
 from tocsin.watch.notices import local
+from tocsin.watch.store import NEVER
 
 SETTLE_S = 2.0  # for the rest of a backlog
 GRACE_S = 60.0  # after a start, for senders to come back; and for a fault to pass by itself
@@ -88,7 +89,8 @@ class Health:
     def _now(self) -> int | None:
         intake = self._intake
         with intake.lock:
-            return intake.clock.now if intake.replaying else intake.clock.before(SETTLE_S)
+            now = intake.clock.now if intake.replaying else intake.clock.before(SETTLE_S)
+        return None if now == NEVER else now
 
     def _check_sensors(self, now: int, onset: int) -> None:
         intake, states, groups = self._intake, self.states(), defaultdict(list)
@@ -98,7 +100,7 @@ class Health:
         lines = [f"{state.capitalize()}: {listing(own, 50)}." for state, own in groups.items()]
         headline = f"{sum(map(len, groups.values()))} of {len(states)} sensors silent or faulty"
         text = " ".join([*lines, "What only they would see will be missed."])
-        self._alerts.fault("sensors", groups and (headline, text, groups), onset)
+        self._alerts.fault("sensors", groups and (headline, text, dict(groups)), onset)
         if getattr(intake.site.settings, "wind", None) and self._began is not None:
             silent_s = max(intake.silent_s, 3 * self._judge.wind_interval_s)
             stale = now - intake.wind_clock.latest.get(WIND, self._began) > silent_s * SECOND

@@ -7,6 +7,7 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import time as time_of_day
 from typing import Any, TypeVar
@@ -61,6 +62,7 @@ class Intake:
         self.clock = Clock(self.interval_s or guess_s, settings.late_s)
         self.wind_clock = Clock(self.clock.interval_s, settings.late_s)
         self.version = 0  # rises with everything new
+        self._learned = -1
         self.earliest = FOREVER  # of the readings that are new, until the judge resets it
         self.judged = NEVER  # readings before this are late
         self.late: dict[str, int] = {}  # the clock when a sensor's newest reading came late
@@ -96,12 +98,13 @@ class Intake:
         """Rows come with their numbers, by which the bad ones are named."""
         with self.lock:
             good, span, rain = [], self._span(), isinstance(self.site, RainSite)
+            before = receipt.rejected
             for row, (stamp, sensor, value) in rows:
                 try:
                     if stamp not in span:
                         raise _outside(stamp, span)
                     if sensor not in self._exact:
-                        sensor = self._id(sensor, helpful=receipt.rejected < 3)
+                        sensor = self._id(sensor, helpful=receipt.rejected < before + 5)
                     if rain and value < 0:
                         raise InputError("Rain cannot be negative.")
                 except InputError as error:
@@ -143,8 +146,9 @@ class Intake:
 
     def learn_interval(self) -> None:
         """From the stamps, where the site does not give it. Until it is sure, it is a guess."""
-        if self.interval_s or self.clock.now is None:
+        if self.interval_s or self.clock.now is None or self._learned == self.version:
             return
+        self._learned = self.version
         since = self.store.one(
             "SELECT min(time) FROM (SELECT time FROM readings WHERE time <= ? "
             "ORDER BY time DESC LIMIT 50000)",
@@ -170,7 +174,7 @@ class Intake:
     def check_room(self) -> None:
         """Sets or lifts the refusal, whether or not readings are coming."""
         if self.refusal or self._short_of_room():
-            with self.lock:
+            with self.lock, suppress(Unwritable):
                 self._write(lambda: self.store.remember("probe", time.time()))
 
     def _resume(self) -> None:
@@ -245,15 +249,13 @@ class Intake:
 
     def _note(self, readings: list[Any], receipt: Receipt) -> None:
         latest = self.clock.latest
-        for stamp, sensor, value, _ in readings:
-            newest = stamp > latest.get(sensor, NEVER)
-            if newest:
-                self.values[sensor] = value
+        for stamp, sensor, _, _ in readings:
             if stamp < self.judged:
                 receipt.late += 1
-                if newest and sensor in latest and self.clock.now is not None:
+                if stamp > latest.get(sensor, FOREVER) and self.clock.now is not None:
                     self.late[sensor] = self.clock.now
         self.clock.hear(reading[:2] for reading in readings)
+        self.values.update((s, value) for t, s, value, _ in readings if t == latest.get(s))
         self.earliest = min(self.earliest, readings[0][0])
         self.version += 1
 

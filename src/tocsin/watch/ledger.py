@@ -48,14 +48,15 @@ class Ledger:
     def __init__(self, site: GasSite, store: Store, alerts: Alerts) -> None:
         self._site, self._store, self._alerts = site, store, alerts
         self.renewed: str | None = None  # the last piece that ended a pause
+        self.stirred = False  # whether gas was sighted since the engine last looked
 
     def any_open(self) -> bool:
         return bool(self._store.one("SELECT 1 FROM events WHERE open"))
 
     def sighted(self, piece: Event, last_gas: int, now: int) -> None:
         """Alarm on a piece that can belong to no earlier event, or that ends one's pause."""
-        start = piece.start.value
-        if start - last_gas <= PAUSE or piece.id == self.renewed:
+        start, self.stirred = piece.start.value, True
+        if is_planned(piece) or start - last_gas <= PAUSE or piece.id == self.renewed:
             return
         with self._store.write():
             near = self._store.query(

@@ -8,11 +8,11 @@ from tocsin.errors import InputError
 from tocsin.rain.levels import LEVELS, NO_DATA
 from tocsin.readings.calendar import HOUR
 from tocsin.readings.words import listing, quoted, suggestion
-from tocsin.report.rain_prose import chance, zone_name
+from tocsin.report.rain_prose import chance, level_name, zone_name
 from tocsin.site import RainSite
 from tocsin.site.zones import REGION
 from tocsin.watch.alerts import Alerts
-from tocsin.watch.notices import Area, Notice, Severity, iso
+from tocsin.watch.notices import Area, Notice, Severity, local
 from tocsin.watch.store import Store
 
 SEVERITY: tuple[Severity, ...] = ("Minor", "Minor", "Moderate", "Severe")
@@ -41,6 +41,7 @@ class Levels:
 
     def __init__(self, site: RainSite, store: Store, alerts: Alerts, alert_from: str) -> None:
         self._store, self._alerts, self._least = store, alerts, LEVELS.index(alert_from)
+        self._site = site
         self.zones = (*site.zones.names, REGION)
         shapes = dict(zip(site.zones.names, site.zones.in_metres(), strict=True))
         self._areas = {
@@ -108,24 +109,25 @@ class Levels:
                 unknown = replace(said, headline=f"No data: {name}", description=why)
                 self._alerts.say(subject, replace(unknown, gist=[level, False], details=details))
             return
-        lines = (
-            [f"Set by an operator until {iso(override.until)}: {override.note}"] if override else []
-        )
+        lines = []
+        if override:
+            until = local(self._site, override.until)
+            lines.append(f"Set by an operator until {until}: {override.note.rstrip('.')}.")
+        lines.append(f"For the interval from {local(self._site, onset)},")
+        lines.append(f"the model's level is {level_name(outlook.level)}.")
         if outlook.probability is not None:
-            lines.append(
-                f"The model's probability of an emergency is {chance(outlook.probability)}."
-            )
+            lines.append(f"The probability of an emergency is {chance(outlook.probability)}.")
         lines += [f"Rain: {outlook.drivers}."] * bool(outlook.drivers)
         notice = Notice(
-            *(
-                "rain",
-                SEVERITY[level],
-                "Likely" if (outlook.probability or 0) > 0.5 else "Possible",
-            ),
-            f"Rain {LEVELS[level]}: {name}" if level else f"No rain warning: {name}",
-            " ".join(lines) or f"The level is {LEVELS[level]}.",
-            said.onset if said else onset,
-            *([level, override and override.until], self._areas[zone], details),
+            kind="rain",
+            severity=SEVERITY[level],
+            certainty="Likely" if (outlook.probability or 0) > 0.5 else "Possible",
+            headline=f"Rain {LEVELS[level] if level else 'alert ended'}: {name}",
+            description=" ".join(lines),
+            onset=said.onset if said else onset,
+            gist=[level, override and override.until],
+            areas=self._areas[zone],
+            details=details,
         )
         if level >= self._least:
             self._alerts.say(subject, notice)

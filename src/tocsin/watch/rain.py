@@ -80,7 +80,8 @@ class RainJudge(Judge):
         self._levels = Levels(site, self._store, alerts, settings.alert_from)
         self._rain: Rainfall | None = None
         self._trained: dict[int, RainModel | None] = {}
-        self._pause_until = 0.0
+        self._pause_until = self._settles_at = 0.0
+        self._stop = NEVER
         self._announced: bool | None = None  # whether the newest row was settled at the time
         self._whole = Network.of(site) if site.has_readings else None
         self._own_rule = not model and bool(choose_method(site, None, None)[1].get("alpha"))
@@ -163,6 +164,7 @@ class RainJudge(Judge):
             return False
         with intake.lock:
             intake.tick()
+            intake.learn_interval()
             version, ended, now, rear = (
                 intake.version,
                 intake.ended,
@@ -183,8 +185,12 @@ class RainJudge(Judge):
                 since = max(earliest - int(intake.clock.interval_s * SECOND) * counter, NEVER)
                 if (stamp := self._store.first_reading(since)) < FOREVER:
                     self._next = min(self._next, max(totals.row_of(stamp), stop - totals.kept_rows))
-            settled = rear is None or totals.row_of(rear, 1) >= stop
+            if stop != self._stop:
+                self._stop, self._settles_at = stop, began + self._settings.late_s
+            settled = rear is None or totals.row_of(rear, 1) >= stop or began > self._settles_at
             if self._next < stop:
+                if self._newest is not None and self._next > self._newest:
+                    self._announce_newest(settled=True)  # a later row has come
                 self._next = self._issue(self._next, stop, settled)
                 more = self._next < stop
                 self._pause_until = began + min(2 * (took := time.monotonic() - began), took + 0.2)

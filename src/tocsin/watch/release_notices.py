@@ -14,7 +14,7 @@ from tocsin.report import prose
 from tocsin.site import GasSite
 from tocsin.watch.notices import Area, Notice, Severity, local
 
-SPACING_S = 300.0  # of data, between updates that bring nothing worse
+SPACINGS_S = 300.0, 1800.0  # of data between lesser updates: while gas is seen, and after
 RATE_FACTOR, OVERLAP = 2.0, 0.7  # a change of rate, and the share of the area that was warned of
 DENSE = "Dense gases are not modelled."
 
@@ -102,7 +102,7 @@ def is_news(old: dict[str, Any], new: dict[str, Any]) -> bool:
         return True
     if new["quiet"] != old["quiet"]:
         return True
-    if new["at"] - old["at"] < pd.Timedelta(seconds=SPACING_S).value:
+    if new["at"] - old["at"] < pd.Timedelta(seconds=SPACINGS_S[new["quiet"]]).value:
         return False
     if new["sources"] != old["sources"] or len(new["areas"]) != len(old["areas"]):
         return True

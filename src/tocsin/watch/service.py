@@ -100,7 +100,7 @@ class Service:
         )
 
         jobs = {name: (job, 0.03) for name, job in judge.jobs.items()}
-        jobs |= {"upkeep": (self._upkeep, 0.25)}
+        jobs |= {"health checks": (self._check_health, 0.25), "upkeep": (self._upkeep, 0.25)}
         jobs |= {f"delivery by {own.name}": (own.step, 0.05) for own in self._couriers}
         if options.replay is not None:
             since = parse_time(options.since, site.timezone or "UTC") if options.since else None
@@ -159,7 +159,11 @@ class Service:
     def _check_identity(self) -> None:
         """Stored readings must go on meaning what they meant."""
         settings, store = self._site.settings, self._store
-        now = {"hazard": settings.hazard, "interval_s": self._settings.interval_s}
+        now: dict[str, object] = {
+            "hazard": settings.hazard,
+            "interval_s": self._settings.interval_s,
+        }
+        now["--since"] = self._options.since and str(self._options.since)
         now |= {
             name: getattr(settings.readings, name, None) for name in ("unit", "stamp", "counter")
         }
@@ -167,9 +171,9 @@ class Service:
         if settings.hazard == "rain" or None in (now["interval_s"], then["interval_s"]):
             then["interval_s"] = now["interval_s"]
         for name in now:
-            if now[name] != then[name] and store.names:
+            if now[name] != then.get(name) and store.names:
                 raise InputError(
-                    f"{store.path} was started with {name} = {then[name]}, and the site now has "
+                    f"{store.path} was started with {name} = {then.get(name)}, and now it is "
                     f"{now[name]}. Choose another folder with --out."
                 )
         store.remember("site", now)
@@ -229,16 +233,18 @@ class Service:
             )
         return faults | ({"MQTT": self._subscriber.fault} if self._subscriber else {})
 
+    def _check_health(self) -> bool:
+        self._intake.tick()
+        self._intake.check_room()
+        self._health.check(self._all_faults())
+        return False
+
     def _upkeep(self) -> bool:
         intake, wall = self._intake, time.monotonic()
-        intake.tick()
-        intake.check_room()
-        self._health.check(self._all_faults())
-        if intake.clock.now is not None and wall > self._prune_at:
+        if intake.clock.now is not None and wall > self._prune_at and not intake.replaying:
             keep_days, needed = self._settings.keep_days, self._judge.needs_since()
             if not prune(self._store, keep_days, intake.clock.now, needed):
                 self._prune_at = wall + PRUNE_S
-        intake.learn_interval()
         if wall > self._save_at:
             intake.save()
             self._save_at = wall + SAVE_S

@@ -41,6 +41,7 @@ class Status:
     def state(self) -> dict[str, Any]:
         intake, store = self.intake, self.intake.store
         alerts, states, now = self.alerts.listed(50), self.health.states(), intake.clock.now
+        alerts.sort(key=lambda a: (a["kind"] == "fault", -SEVERITIES.index(a["severity"])))
         for alert in alerts:
             del alert["areas"]
         sensors = [
@@ -71,7 +72,6 @@ class Status:
     ) -> tuple[str, str]:
         """It is calm only while everything is known to work."""
         intake, going = self.intake, [alert for alert in alerts if alert["open"]]
-        going.sort(key=lambda alert: -SEVERITIES.index(alert["severity"]))
         if hazards := [alert["headline"] for alert in going if alert["kind"] != "fault"]:
             return "alarm", hazards[0] + f", and {len(hazards) - 1} more" * (len(hazards) > 1)
         if self.judge.done:

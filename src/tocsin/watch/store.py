@@ -13,7 +13,7 @@ from contextlib import contextmanager, suppress
 from importlib.resources import files
 from itertools import chain
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import filelock
 import numpy as np
@@ -67,17 +67,8 @@ def forget_replay(folder: Path) -> None:
 class Store:
     def __init__(self, path: Path) -> None:
         self.path, self._writer_thread = path, 0
-        self._writing, self._reading = threading.Lock(), threading.Lock()
-        self._writer, self._reader = (
-            sqlite3.connect(
-                path,
-                timeout=30,
-                isolation_level=None,
-                check_same_thread=False,
-                cached_statements=40,
-            )
-            for _ in range(2)
-        )
+        self._writing, self._writer = threading.Lock(), self._connect()
+        self._readers: list[sqlite3.Connection] = []  # idle ones: no query waits for another
         try:
             self._open()
         except (sqlite3.DatabaseError, InputError) as error:
@@ -111,9 +102,17 @@ class Store:
             )
 
     def close(self) -> None:
-        with self._writing, self._reading:
-            self._reader.close()
-            self._writer.close()
+        with self._writing:
+            for connection in (*self._readers, self._writer):
+                connection.close()
+
+    def _connect(self) -> sqlite3.Connection:
+        options: dict[str, Any] = {"check_same_thread": False, "cached_statements": 40}
+        try:
+            connection = sqlite3.connect(self.path, 30, isolation_level=None, **options)
+        except sqlite3.Error as error:
+            raise InputError(f"Cannot use {self.path}: {error}.") from None
+        return cast(sqlite3.Connection, connection)
 
     @contextmanager
     def write(self) -> Iterator[sqlite3.Connection]:
@@ -140,8 +139,14 @@ class Store:
         """Within `write`, it sees what has been written."""
         if self._writer_thread == threading.get_ident():
             return self._writer.execute(sql, values).fetchall()
-        with self._reading:
-            return self._reader.execute(sql, values).fetchall()
+        try:
+            reader = self._readers.pop()
+        except IndexError:
+            reader = self._connect()
+        try:
+            return reader.execute(sql, values).fetchall()
+        finally:
+            self._readers.append(reader)
 
     def one(self, sql: str, *values: Any) -> Any:
         """The first value of the first row, or None."""
@@ -168,12 +173,11 @@ class Store:
     def remember(self, name: str, value: Any) -> None:
         self.change("REPLACE INTO facts VALUES (?, ?)", name, json.dumps(value))
 
-    def readings(self, since: int, until: int, sensors: Sequence[int] | None = None) -> Samples:
+    def readings(self, since: int, until: int) -> Samples:
         """In order of time, from `since` and before `until`."""
-        which = "" if sensors is None else f"AND sensor IN ({','.join(map(str, sensors))})"
         texts = self.query(
             "SELECT group_concat(time), group_concat(sensor), group_concat(quote(value)) "
-            f"FROM readings WHERE time >= ? AND time < ? {which}",
+            "FROM readings WHERE time >= ? AND time < ?",
             *(since, until),
         )[0]
         times, numbers, values = (
@@ -181,6 +185,18 @@ class Store:
             for text, kind in zip(texts, ("i8", "i8", "f8"), strict=True)
         )
         return Samples(times, numbers, values)
+
+    def peaks(self, since: int, until: int, step: int, sensors: list[int]) -> pd.DataFrame:
+        """[step, sensor]: the highest reading."""
+        found = self.one(
+            "SELECT json_group_array(json_array(start, sensor, peak)) FROM (SELECT time / ?1 * ?1 "
+            "AS start, sensor, max(value) AS peak FROM readings WHERE time >= ?2 AND time < ?3 "
+            "AND +sensor IN (SELECT value FROM json_each(?4)) GROUP BY 1, 2)",
+            *(step, since, until, json.dumps(sensors)),
+        )
+        table = pd.DataFrame(json.loads(found), columns=["start", "sensor", "peak"])
+        table = table.set_index(["start", "sensor"])["peak"].unstack()
+        return table.set_axis(as_index(table.index.to_numpy(np.int64))).astype(float)
 
     def held(self, keys: Sequence[tuple[int, int]]) -> dict[tuple[int, int], float]:
         """The values that are stored for any of these times and sensors."""

@@ -10,14 +10,15 @@ import numpy as np
 from tocsin.errors import InputError
 from tocsin.rain.network import positions
 from tocsin.readings.calendar import HOUR, Calendar
-from tocsin.readings.gauges import Gauge, _differenced, _gauge
+from tocsin.readings.gauges import Gauge, Singles, _differenced, _gauge
 from tocsin.readings.intervals import span_of, summed
 from tocsin.readings.rainfall import Rainfall
 from tocsin.readings.screening import screen
-from tocsin.readings.times import DAY, SECOND
+from tocsin.readings.times import DAY, SECOND, Flags
 from tocsin.readings.units import MM_PER_UNIT
 from tocsin.site import RainSite
 from tocsin.watch.intake import SURE_STAMPS, Intake
+from tocsin.watch.store import FOREVER, NEVER
 
 NEEDED_DAYS = 110  # the longest window of any method, and the memory of a level
 KEPT_VALUES = 3_000_000  # more past, where it is cheap, lets screening know the gauges better
@@ -53,10 +54,8 @@ class Totals:
         """Work out these rows afresh, and end with them."""
         start = first - self.kept_rows
         origin = self._record.first if self._record else first
-        earliest = self._intake.store.first_reading(
-            int(self.calendar.bounds(first, first)[0]) - 400 * DAY
-        )
-        origin = min(origin, self.row_of(earliest)) if earliest < 2**62 else origin
+        if (played := self._intake.store.first_reading(NEVER)) < FOREVER:
+            origin = min(origin, self.row_of(played))
         # Screening counts days from the first row, so whole days are dropped.
         start = origin + max(start - origin, 0) // 24 * 24
         needed = max(start, first - self.calendar.steps(24 * NEEDED_DAYS))
@@ -71,7 +70,10 @@ class Totals:
         values[: first - start, : self.values.shape[1]] = self.values[kept]
         live[: first - start] = self.live[kept]
         if record := self._record:
-            rows = np.arange(max(first, record.first), min(stop, record.first + len(record.totals)))
+            end = min(stop, record.first + len(record.totals))
+            if self._intake.replaying and played < FOREVER:  # the rest is still to come
+                end = min(end, self.row_of(played))
+            rows = np.arange(max(first, record.first), end)
             values[rows - start, : len(record.gauges)] = record.totals[rows - record.first]
         per_row = len(self.gauges) * self.calendar.step_h * HOUR // self._step
         size = max(READ_AT_ONCE // max(per_row, 1), 24)
@@ -90,7 +92,7 @@ class Totals:
     def _step(self) -> int:
         return min(round(self._intake.clock.interval_s * SECOND), self.calendar.step_h * HOUR)
 
-    def _overlay(self, values: np.ndarray, first: int) -> np.ndarray:
+    def _overlay(self, values: Singles, first: int) -> Flags:
         """Write in the totals of the stored readings. Returns which rows had any."""
         section, store, step = self._section, self._intake.store, self._step
         bounds = self.calendar.bounds(first, first + len(values))

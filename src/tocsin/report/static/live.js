@@ -71,7 +71,7 @@ function show(state) {
   fill("cautions", state.cautions, (line) => element("p", line, "caution"));
   const open = state.alerts.filter((alert) => alert.open);
   byId("open").hidden = !open.length;
-  fill("alerts", open.sort((a, b) => (a.kind === "fault") - (b.kind === "fault")), alertBox);
+  fill("alerts", open, alertBox);
 
   const sound = (sensor) => sensor.state === "ok", count = state.sensors.filter(sound).length;
   const more = state.sensors.length > LISTED ? `. The first ${LISTED} are listed, faulty ones first` : "";

@@ -3,7 +3,7 @@ let picked = null;
 
 function liveMap() {
   const map = siteMap("map"), layers = L.layerGroup().addTo(map), faults = L.layerGroup().addTo(map);
-  const showWind = corner(map, "topright"), showKeys = corner(map, "bottomright");
+  const showWind = corner(map, "topright");
   return async (state, event) => {
     showWind(...(state.wind ? windKey(state.wind) : [element("div", "No wind direction")]));
     const faulty = state.sensors.filter((sensor) => sensor.state !== "ok").map((sensor) => sensor.id);
@@ -22,7 +22,7 @@ function liveMap() {
         }).addTo(layers);
         view.extend(outline.getBounds());
       });
-      showKeys(
+      byId("keys").replaceChildren(
         ...(shown?.findings.length ? regionKeys() : []),
         ...areas.map(({ name }, k) => swatch(AREA_COLOURS[k], name)),
         ...(faulty.length ? [swatch("#f7d74a", "sensor not working")] : []));

@@ -1,4 +1,5 @@
 const showOnMap = SITE.area ? zoneMap() : () => {};
+byId("keys").append(...levelKeys());
 
 function zoneRow({ zone, name, level, inForce, chance, drivers, override }) {
   const state = element("td", levelName(inForce)), button = element("td", "", "n"), words = element("td", name);

@@ -54,7 +54,7 @@ function showLevels(moment) {
   }));
 }
 
-const showOnMap = SITE.area ? zoneMap(swatch(INK, "emergency")) : () => {};
+const showOnMap = SITE.area ? zoneMap(...levelKeys(), swatch(INK, "emergency")) : () => {};
 chooser(DATA.moments[0].highest ? 0 : Math.min(1, DATA.moments.length - 1), (index) => {
   chosen = DATA.moments[index];
   showOnMap(chosen);

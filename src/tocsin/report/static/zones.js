@@ -2,11 +2,11 @@
 const COLOURS = { "-1": "#c4cad1", 0: "#eaf4ec", 1: "#f7d74a", 2: "#f08c2e", 3: "#c92f1d" };
 const levelName = (index) => DATA.levels[index] ?? "no data";
 
+const levelKeys = () => [...[3, 2, 1, 0, -1].map((index) => swatch(COLOURS[index], levelName(index))), swatch(PALETTE[0], "rain in 24 h")];
+
 function zoneMap(...keys) {
   const map = siteMap("map"), layers = L.layerGroup().addTo(map);
-  corner(map, "bottomright")(
-    ...[3, 2, 1, 0, -1].map((index) => swatch(COLOURS[index], levelName(index))),
-    swatch(PALETTE[0], "rain in 24 h"), ...keys);
+  corner(map, "bottomright")(...keys);
   return (moment) => {
     layers.clearLayers();
     SITE.outlines.forEach((parts, zone) => {
