@@ -8,8 +8,9 @@ from watch import detected, reading_rows, served, settle, until, wind_rows
 
 import tocsin
 from tocsin.cli import main
+from tocsin.release import engine as engine_module
 from tocsin.release.example import SITE
-from tocsin.watch import gas
+from tocsin.watch import gas, health
 
 ORIGIN = {"lon": 11.0, "lat": 44.0}
 
@@ -159,6 +160,18 @@ def test_a_dead_feed_is_an_alert_which_old_readings_do_not_end(serve):
         until(
             lambda: any("Mended: No readings" in a["headline"] for a in alerts(client, None, False))
         )
+
+
+def test_an_engine_that_fails_is_an_alert_and_the_alarm_still_sounds(serve, monkeypatch):
+    monkeypatch.setattr(health, "GRACE_S", 0.2)
+    with serve(live.bare()) as client:
+        with monkeypatch.context() as patch:
+            patch.setattr(engine_module, "conclude", lambda *_: 1 / 0)
+            client.post("/readings", json=reading_rows(steps((60, 70))))
+            assert "ZeroDivisionError" in until(lambda: alerts(client, "fault"))[0]["description"]
+            assert alerts(client, "release")
+        until(lambda: not alerts(client))
+        assert [event["open"] for event in client.get("/events").json()] == [False]
 
 
 def test_planned_venting_is_an_event_and_no_alert(serve):

@@ -144,6 +144,19 @@ def test_an_override_is_in_force_until_lifted_or_overtaken(serve):
         assert levels()[2] == ("warning", "warning")
 
 
+def test_the_forecast_is_read_anew_and_a_broken_one_is_a_fault(serve, tmp_path):
+    (path := tmp_path / "forecast.csv").write_text("time,all\nsoon,much\n")
+    with serve(ruled(forecast={"file": path}, watch={"lead_h": 1})) as client:
+        live.send(client, dry(4))
+        assert [a["headline"] for a in alerts(client)] == ["The forecast cannot be read"]
+        assert client.get("/warnings").json()[-1]["level"] == "none"
+        path.write_text("time,all\n2024-06-01T05:00Z,40\n2024-06-01T06:00Z,0\n")
+        live.send(client, dry(5))
+        last = client.get("/warnings").json()[-1]
+        assert (last["time"], last["level"]) == ("2024-06-01T05:00:00+00:00", "warning")
+        assert not alerts(client, "fault")
+
+
 def test_a_rain_site_that_cannot_give_levels_is_refused(serve, model):
     for site, options, message in (
         (ruled(threshold=None), {}, "need past readings"),

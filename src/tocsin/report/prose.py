@@ -55,6 +55,15 @@ def rate(finding: Finding) -> str:
     return f"{number(finding.rate_kg_h)} kg/h ({low} to {high})"
 
 
+def finding_line(finding: Finding) -> str:
+    parts = [place(finding)]
+    if finding.status != "planned" and finding.source:
+        parts[0] += f" ({percent(finding.probability)})"
+    elif finding.status in ("located", "unlisted"):
+        parts.append(f"within {number(finding.radius90_m)} m")
+    return ", ".join(filter(None, [*parts, rate(finding)]))
+
+
 def headline(events: Events) -> str:
     planned = sum(all(f.status == "planned" for f in event.findings) for event in events)
     count = len(events) - planned
@@ -66,13 +75,8 @@ def event_lines(events: Events) -> list[str]:
     lines = []
     for event in events:
         for finding in event.findings:
-            parts = [place(finding)]
-            if finding.status != "planned" and finding.source:
-                parts[0] += f" ({percent(finding.probability)})"
-            elif finding.status in ("located", "unlisted"):
-                parts.append(f"within {number(finding.radius90_m)} m")
             when = f"{local(events.site, event.start)} {duration(event.end - event.start):>12}"
-            lines.append(f"{when}  {', '.join(filter(None, [*parts, rate(finding)]))}")
+            lines.append(f"{when}  {finding_line(finding)}")
     return lines
 
 

@@ -70,7 +70,7 @@ class GasJudge(Judge):
         self.jobs = {"detection": self._look, "localization": self._locate}
         # Now, and not at the first release: compile, find bad input, and run the wind directions.
         trial = Engine(site, sensors=["?"], interval_s=60, dispersion=self._model, progress=True)
-        len(site.planned)
+        _ = site.planned
         if trial.dispersion and self._model != "puff":
             trial.dispersion.atlas()
         if (settings.levels or settings.limits) and not (trial.dispersion and knows_mass(site)):
@@ -81,6 +81,9 @@ class GasJudge(Judge):
         self._notes = trial.dispersion.notes if trial.dispersion else []
 
     def cautions(self) -> list[str]:
+        now, feed, usual_s = self._intake.clock.now, self._engine, self._settings.late_s
+        if now and feed and NEVER < feed.judged < now - (usual_s + self._intake.silent_s) * SECOND:
+            return [*self._notes, "Locating is behind the readings. First alarms are not held up."]
         return self._notes
 
     def is_ready(self) -> bool:

@@ -21,6 +21,7 @@ class Health:
     def __init__(self, intake: Intake, judge: Judge, alerts: Alerts) -> None:
         self._intake, self._judge, self._alerts = intake, judge, alerts
         self._started, self._since = time.time(), dict[str, float]()
+        self._last: dict[str, float] = {}  # when each part was last at fault
         self._began: int | None = intake.store.fact("began")  # the clock's first time
 
     def quiet_s(self) -> float:
@@ -64,12 +65,13 @@ class Health:
             onset,
         )
         for part, fault in faults.items():
-            if fault is None:
+            if fault:  # one that comes and goes counts as one
+                self._last[part] = wall
+                if wall - self._since.setdefault(part, wall) > grace_s:
+                    alerts.fault(f"in {part}", (f"Fault in {part}", fault, 0), onset)
+            elif wall - self._last.get(part, self._started) > grace_s:
                 self._since.pop(part, None)
-                if wall - self._started > grace_s:
-                    alerts.fault(f"in {part}", None, onset)
-            elif wall - self._since.setdefault(part, wall) > grace_s:
-                alerts.fault(f"in {part}", (f"Fault in {part}", fault, 0), onset)
+                alerts.fault(f"in {part}", None, onset)
         if self._began is None and intake.clock.now is not None:
             intake.store.remember("began", intake.clock.now)
             self._began = intake.clock.now

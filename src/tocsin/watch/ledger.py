@@ -13,11 +13,12 @@ from tocsin.release.downwind import Footprint
 from tocsin.release.events import Event, to_dataframe, to_geojson
 from tocsin.release.tracks import BLIND_S, PAUSE_S
 from tocsin.report.kit import plain
+from tocsin.report.prose import finding_line
 from tocsin.report.release import event_data
 from tocsin.site import GasSite
 from tocsin.watch.alerts import Alerts
 from tocsin.watch.notices import local
-from tocsin.watch.release_notices import ended, finding_line, is_news, level_name, notice_of
+from tocsin.watch.release_notices import ended, is_news, level_name, notice_of
 from tocsin.watch.store import Store
 
 BLIND, PAUSE = int(BLIND_S * SECOND), int(PAUSE_S * SECOND)

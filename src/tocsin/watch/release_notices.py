@@ -9,23 +9,15 @@ import shapely
 
 from tocsin.readings.words import listing
 from tocsin.release.downwind import Footprint
-from tocsin.release.events import Event, Finding
+from tocsin.release.events import Event
 from tocsin.report import prose
+from tocsin.report.prose import finding_line
 from tocsin.site import GasSite
 from tocsin.watch.notices import Area, Notice, Severity, local
 
 SPACINGS_S = 300.0, 1800.0  # of data between lesser updates: while gas is seen, and after
 RATE_FACTOR, OVERLAP = 2.0, 0.7  # a change of rate, and the share of the area that was warned of
 DENSE = "Dense gases are not modelled."
-
-
-def finding_line(finding: Finding) -> str:
-    parts = [prose.place(finding)]
-    if finding.source and finding.status != "planned":
-        parts[0] += f" ({prose.percent(finding.probability)})"
-    elif finding.status in ("located", "unlisted"):
-        parts.append(f"within {prose.number(finding.radius90_m)} m")
-    return ", ".join(filter(None, [*parts, prose.rate(finding)]))
 
 
 def level_name(site: GasSite, footprint: Footprint) -> str:

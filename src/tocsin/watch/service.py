@@ -214,8 +214,9 @@ class Service:
         retry_s = 0.25
         while not self._stopping.is_set():
             try:
-                wait_s = 0.0 if job() else idle_s
-                self._faults[name], retry_s = None, 0.25
+                if job():
+                    continue  # it may yet fail where it failed before
+                self._faults[name], wait_s, retry_s = None, idle_s, 0.25
             except Exception as error:
                 foreseen = isinstance(error, InputError | Unwritable)
                 fault = str(error) if foreseen else f"{type(error).__name__}: {error}"

@@ -76,6 +76,8 @@ class Status:
             return "alarm", hazards[0] + f", and {len(hazards) - 1} more" * (len(hazards) > 1)
         if self.judge.done:
             return "unknown", "The replay has finished"
+        if intake.refusal:
+            return "unknown", "Readings cannot be stored. This is not an all clear"
         if self.health.feed_dead():
             return "unknown", "No readings are arriving. This is not an all clear"
         if intake.clock.now is None or not self.judge.is_ready():

@@ -1,6 +1,5 @@
 """Tables, as the rows that a logger would have sent: with their own stamps and units."""
 
-from datetime import time
 from typing import Any
 
 import numpy as np
@@ -31,7 +30,7 @@ def series_in(site: Site, source: Source, spelling: Spelling) -> list[tuple[str,
             options["timezone"],
             options["stamp"],
             dated=True,
-            end=ends and getattr(section, "day_ends", None) in (None, time()),
+            end=spelling.date_is_end,
         )
     else:
         pieces = collector.pieces(source, "readings", **options)
