@@ -6,11 +6,12 @@ import openapi_spec_validator
 import pytest
 import trustme
 from live import LEAK, QUIET, send
-from watch import client_of, reading_rows
+from watch import client_of, reading_rows, until
 
 import tocsin
 from tocsin.cli import main
-from tocsin.watch import watch
+from tocsin.watch import demo_live, watch
+from tocsin.watch.service import Service
 
 ROWS = reading_rows(QUIET[:1])
 JSON = {"Content-Type": "application/json"}
@@ -104,6 +105,24 @@ def test_the_description_is_valid_and_true(serve):
             check(path, "get", client.get(path).json())
         assert client.get("/events?since=2024-06-02").json() == []
         assert client.get("/events?since=soon").status_code == 400
+
+
+def test_the_demo_starts_from_the_beginning_each_time(example, tmp_path, monkeypatch):
+    runs = []
+
+    def look(service):
+        with client_of(service.url) as client:
+            until(lambda: client.get("/page/state").json()["tone"] == "calm")
+            counts = [
+                live.metric(client, f"rows_total {name}") for name in ("accepted", "repeated")
+            ]
+            runs.append((counts[0] > 0, counts[1], client.get("/alerts.atom").text))
+
+    monkeypatch.setattr(Service, "wait", look)
+    for _ in range(2):
+        demo_live(example, tmp_path, port=0)
+    assert [run[:2] for run in runs] == [(True, 0)] * 2
+    assert runs[0][2].split("urn:")[1][:41] != runs[1][2].split("urn:")[1][:41]
 
 
 def test_the_command_refuses_in_one_line(serve, tmp_path, capsys):

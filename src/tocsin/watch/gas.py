@@ -39,7 +39,8 @@ from tocsin.watch.store import FOREVER, NEVER
 # A backlog comes in any order. So long is left for the rest of it, and for its wind.
 SETTLE_S, WIND_SETTLE_S = 1.5, 10.0
 CHECKPOINT_S = 120.0
-FLOOD = 3  # batches since the engine's last step, above which it leaves time for storing them
+# After so many batches between two steps, the engine leaves time for storing them, until a lull.
+FLOOD, LULL_S = 3, 0.3
 RELEARNED = 23 * HOUR  # a sensor that is raised for a day takes that as its baseline
 PLOTTED_SENSORS, PLOTTED_ROWS = 8, 720
 
@@ -59,8 +60,8 @@ class GasJudge(Judge):
         self._ledger = Ledger(site, self._store, alerts)
         self._alarm: Alarm | None = None
         self._engine: Feed | None = None
-        self._looked = self._refreshed = self._met = -1  # versions of the intake
-        self._look_at = self._locate_at = self._refresh_at = self._save_at = 0.0
+        self._looked = self._refreshed = self._met = self._stepped = -1  # versions of the intake
+        self._look_at = self._locate_at = self._met_at = self._refresh_at = self._save_at = 0.0
         self._refreshed_to = self._saved_to = NEVER
         self._limited_at = intake.clock.now or NEVER
         self._faulty: dict[str, str] = {}
@@ -146,7 +147,7 @@ class GasJudge(Judge):
             self._alarm, self._looked = None, -1  # it starts again from the checkpoint
             raise
         self._faulty, self._warm = _faults(alarm.feed.engine), alarm.is_warm()
-        self._look_at = time.monotonic() + min(2 * (time.monotonic() - began), 0.2) * (not more)
+        self._look_at = time.monotonic() + min(4 * (time.monotonic() - began), 0.3) * (not more)
         return more
 
     def _locate(self) -> bool:
@@ -157,15 +158,18 @@ class GasJudge(Judge):
         if self.done or not self._can_start():
             self.version, self.done = version, self.done or ended
             return False
-        if began < self._locate_at:
+        if version != self._met:
+            self._met, self._met_at = version, began
+        if began < min(self._locate_at, self._met_at + LULL_S):
             return False
-        flooded, self._met = version - self._met > FLOOD and not self._intake.replaying, version
+        flooded = version - self._stepped > FLOOD and not self._intake.replaying
+        self._stepped = version
         try:
             more = self._locate_once()
         except BaseException:
             self._engine, self._refreshed = None, -1
             raise
-        self._locate_at = time.monotonic() + min(4 * (time.monotonic() - began), 2.0) * flooded
+        self._locate_at = time.monotonic() + min(20 * (time.monotonic() - began), 5.0) * flooded
         return more
 
     def _locate_once(self) -> bool:

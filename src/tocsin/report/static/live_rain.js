@@ -6,7 +6,7 @@ function zoneRow({ zone, name, level, inForce, chance, drivers, override }) {
   state.className = "keep";
   state.prepend(element("span", "", `dot level${inForce}`));
   if (override) words.append(element("small", `Overridden until ${when(seconds(override.until))}, from ${levelName(level)}: ${override.note}`));
-  else if (drivers) words.append(element("small", drivers));
+  else if (drivers) words.append(element("small", drivers, "drivers"));
   const body = (fields) => ({ zone, level: fields.level || null, hours: Number(fields.hours), note: fields.note });
   button.append(action("Set", `Override the level: ${name}`, "overrides", body, true));
   return row([words, state, element("td", chance, "n"), button]);
