@@ -3,6 +3,7 @@
 import json
 import sys
 import time
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -21,10 +22,14 @@ if __name__ == "__main__":
     else:
         formulation = ImpactFormulation()
         missed = pd.DataFrame({"Scenario": table["Scenario"].unique(), "Undetected Impact": 1.0})
-        given = {"impact": table.assign(Impact=1.0 - gains[scenario, sensor]), "scenario": missed}
+        given = {
+            "impact": table.assign(Impact=1 - gains[scenario, sensor].astype(float)),
+            "scenario": missed,
+        }
     start = time.process_time()
-    formulation.solve(**given, **options)
+    with suppress(RuntimeError):  # the time ran out
+        formulation.solve(**given, **options)
     seconds = time.process_time() - start
-    # Its summary is empty if the time ran out, though the model holds the best that was found.
+    # The model holds the best that was found.
     chosen = [name for name, y in formulation._model.y.items() if (y.value or 0) > 0.5]
     print(json.dumps([[int(name) for name in chosen if name.isdigit()], seconds]))

@@ -43,6 +43,7 @@ def chama(gains, objective, count):
 def networks(planner, limits):
     """By name. Prints how `coverage` and Chama compare on their own objective."""
     made = {"default": search(planner.ambiguity(), limits, 1)}
+    print("The default is placed", flush=True)
     for objective, scenarios in SCENARIOS.items():
         gains, start = planner.gains(objective)[:scenarios], time.process_time()
         made[f"coverage, {objective}"], proof = (coverage := Coverage(gains)).solve(limits)

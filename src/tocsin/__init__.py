@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from tocsin.errors import InputError
+from tocsin.watch import watch  # at once, or the package of that name would hide it
 
 if TYPE_CHECKING:
     from tocsin.api import (
@@ -76,6 +77,7 @@ __all__ = [
     "study_rain",
     "study_release",
     "train",
+    "watch",
     "write_report",
 ]
 

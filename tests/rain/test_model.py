@@ -12,6 +12,7 @@ from valley import RAIN, SENSORS, SINCE, UNTIL
 import tocsin
 from tocsin import InputError
 from tocsin.rain.logistic import fit_logistic
+from tocsin.rain.method import make_method
 
 
 @pytest.mark.parametrize("method", ["default", "threshold", "return-period", "svm", "mlp"])
@@ -88,3 +89,8 @@ def test_the_ceiling_finds_the_share_that_is_recorded(cases):
         features * [1, 1, -1], luck < 0.5 * chance, *rest, 1, capped=True
     )
     assert [*slopes, ceiling] == pytest.approx([2, 1, 0.5, 0.5], rel=0.12)
+
+
+def test_a_word_is_no_value_for_an_option():
+    with pytest.raises(tocsin.InputError, match="days takes a number"):
+        make_method("svm", days="three")

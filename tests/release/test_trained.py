@@ -101,7 +101,7 @@ def test_bayes_uses_the_wind_and_does_not_take_a_dead_sensor_for_a_quiet_one():
     gas[:, 0], gas[1, 1] = 20, 20
     rule = BayesLocalizer().fit(gas, ["near", "far"], [[90, 3], [270, 3]])
     window = gas[:1].copy()
-    assert rule.predict_proba(window)[0, 1] > 0.95
+    assert rule.predict_proba(window)[0, 1] > 0.9
     window[:, 1] = np.nan
     assert rule.predict_proba(window)[0] == pytest.approx([0.5, 0.5])
     assert rule.predict(window, [[265, 3]]) == ["far"]

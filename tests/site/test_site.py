@@ -114,3 +114,8 @@ def test_real_sites(data, name, sensors, interval_s, releases):
         assert site.sensors["x2_m"].count() == 19
     assert list(site.readings.values.index) == list(raw.index)
     np.testing.assert_allclose(site.readings.values[raw.columns], raw)
+
+
+def test_a_misspelt_hazard_is_named_before_its_keys():
+    with pytest.raises(InputError, match=r"unknown hazard 'rian'.*rain"):
+        Site.build(hazard="rian", readings={"unit": "mm", "day_ends": "09:00"})

@@ -10,7 +10,7 @@ from watch import client_of, reading_rows, until
 
 import tocsin
 from tocsin.cli import main
-from tocsin.watch import demo_live, watch
+from tocsin.watch import watch
 from tocsin.watch.service import Service
 
 ROWS = reading_rows(QUIET[:1])
@@ -107,7 +107,7 @@ def test_the_description_is_valid_and_true(serve):
         assert client.get("/events?since=soon").status_code == 400
 
 
-def test_the_demo_starts_from_the_beginning_each_time(example, tmp_path, monkeypatch):
+def test_the_demo_starts_from_the_beginning_each_time(tmp_path, monkeypatch):
     runs = []
 
     def look(service):
@@ -120,7 +120,7 @@ def test_the_demo_starts_from_the_beginning_each_time(example, tmp_path, monkeyp
 
     monkeypatch.setattr(Service, "wait", look)
     for _ in range(2):
-        demo_live(example, tmp_path, port=0)
+        assert main(["demo", "--live", "--port", "0", "--out", str(tmp_path)]) == 0
     assert [run[:2] for run in runs] == [(True, 0)] * 2
     assert runs[0][2].split("urn:")[1][:41] != runs[1][2].split("urn:")[1][:41]
 

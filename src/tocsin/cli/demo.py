@@ -5,9 +5,14 @@ from pathlib import Path
 
 import tocsin
 from tocsin.cli import common, detect, place
+from tocsin.watch import PORT, demo_live
 
 
 def add_arguments(parser: ArgumentParser) -> None:
+    text = "replay the well pad on the operator's page, until interrupted"
+    parser.add_argument("--live", action="store_true", help=text)
+    text = f"for --live (default: {PORT})"
+    parser.add_argument("--port", type=int, default=PORT, metavar="P", help=text)
     common.add_seed(parser)
     common.add_out(parser, "demo")
 
@@ -20,6 +25,10 @@ def run(arguments: Namespace) -> None:
     folder, seed = arguments.out, arguments.seed
     common.outputs(folder, [], [])
     common.say("The first run compiles the numerical code, which takes about a minute.")
+    if arguments.live:
+        path = pad.write_example(folder / "well-pad", seed)
+        demo_live(path, path.with_name("live"), arguments.port)
+        return
     path = _told("A city needs sensors", city.write_plan(folder / "city-plan"))
     placement = tocsin.place(tocsin.Site.load(path), city.SENSORS, seed=seed, progress=True)
     place.write(placement, common.outputs(path.with_name("out"), place.FILES, []))

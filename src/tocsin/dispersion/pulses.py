@@ -33,8 +33,8 @@ class Pulses(NamedTuple):
     start: Floats
     stop: Floats
     key: NDArray[np.uint64]  # [scenario], from which each sensor's errors follow
-    gain_error: float  # standard deviations of the logarithms
-    delay_error: float
+    gain_error: Floats  # [scenario]: standard deviations of the logarithms
+    delay_error: Floats
 
 
 def series(codes: Codes, sensors: Ints, pulses: Pulses, rows: int) -> Singles:
@@ -111,8 +111,8 @@ def _add(codes: Codes, sensor: int, pulses: Pulses, n: Row, least: float, out: S
         if level <= least:
             continue
         louder, later = _errors(pulses.key[n], sensor)
-        level *= np.exp(pulses.gain_error * louder)
-        scale = slowness * pulses.rows_per_s / gain * np.exp(pulses.delay_error * later)
+        level *= np.exp(pulses.gain_error[n] * louder)
+        scale = slowness * pulses.rows_per_s / gain * np.exp(pulses.delay_error[n] * later)
         theta = erlang_scale(timed * scale, spread * scale)
         lag = timed * scale - 2 * theta
         _pulse(out, level, pulses.start[n, release] + lag, pulses.stop[n, release] + lag, theta)

@@ -78,5 +78,8 @@ def make_method(name: str, **options: Any) -> Method:
     maker = getattr(import_module(f"tocsin.rain.{module}"), kind)
     if unknown := set(options) - set(vars(maker())):
         raise InputError(f"The method {name} has no option {quoted(min(unknown))}.")
+    for option, value in options.items():
+        if isinstance(value, str) and not isinstance(vars(maker())[option], str):
+            raise InputError(f"The option {option} takes a number, true or false.")
     method: Method = maker(**options)
     return method

@@ -101,7 +101,7 @@ class Baseline:
         return Trace(out[0], out[1], out[2], out[3], flags)
 
 
-@njit(cache=True)
+@njit(cache=True, nogil=True)
 def _advance(
     state: State,
     first_row: int,

@@ -88,11 +88,11 @@ def read_gauges(
         if not np.array_equal(times, shared):
             shared = times
             days.update(pd.unique(times // DAY).tolist())
-        gauge = _gauge(shared, values, MM_PER_UNIT[unit], name in ending, counter)
+        gauge = gauge_of(shared, values, MM_PER_UNIT[unit], name in ending, counter)
         if gauge.step == DAY and wall_clock(times[:1], timezone or "UTC") % DAY >= DAY - MINUTE:
             gauge = replace(gauge, ending=True)  # no day starts at 23:59
         if counter:
-            gauge = _differenced(gauge, values * MM_PER_UNIT[unit], f"{collector.name}: {name!r}")
+            gauge = differenced(gauge, values * MM_PER_UNIT[unit], f"{collector.name}: {name!r}")
         elif plainly_running(gauge.values[~np.isnan(gauge.values)]):
             running.append(name)
         gauges[name] = gauge
@@ -124,7 +124,7 @@ def _ordered(collector: Collector, name: str) -> tuple[Ints, Floats]:
     return times, values
 
 
-def _gauge(times: Ints, values: Floats, mm: float, ending: bool, counter: bool) -> Gauge:
+def gauge_of(times: Ints, values: Floats, mm: float, ending: bool, counter: bool) -> Gauge:
     step = step_of(times, ~np.isnan(values))
     negative, marked = values < 0, np.isin(values, () if counter else _MARKS)
     faults = Counter(
@@ -137,7 +137,7 @@ def _gauge(times: Ints, values: Floats, mm: float, ending: bool, counter: bool) 
     return Gauge(times, (values * mm).astype("f4"), step, ending, faults=faults)
 
 
-def _differenced(gauge: Gauge, counts: Floats, who: str) -> Gauge:
+def differenced(gauge: Gauge, counts: Floats, who: str) -> Gauge:
     """`counts` are its values at full precision."""
     from tocsin.readings.counters import increments, plainly_not_running
 

@@ -58,7 +58,7 @@ def rate(finding: Finding) -> str:
 def finding_line(finding: Finding) -> str:
     parts = [place(finding)]
     if finding.status != "planned" and finding.source:
-        parts[0] += f" ({percent(finding.probability)})"
+        parts[0] += f" ({percent(finding.probability) or 'no probability'})"
     elif finding.status in ("located", "unlisted"):
         parts.append(f"within {number(finding.radius90_m)} m")
     return ", ".join(filter(None, [*parts, rate(finding)]))

@@ -171,7 +171,7 @@ class News(_Section):
 
 
 def _span(value: object) -> tuple[float, float]:
-    ends = list(value) if isinstance(value, list | tuple) else [value, value]
+    ends: list[Any] = list(value) if isinstance(value, list | tuple) else [value, value]
     if not (len(ends) == 2 and {*map(type, ends)} <= {int, float} and 0 < ends[0] <= ends[1] < 1e9):
         raise ValueError("it should be a number above 0, or [least, most]")
     return float(ends[0]), float(ends[1])
@@ -392,7 +392,11 @@ def overridden(keys: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[st
 
 def validated(keys: Mapping[str, Any], path: Path | None) -> Settings:
     where = str(path or "Site settings")
-    model = _HAZARDS.get(str(keys.get("hazard")).strip().lower(), GasSettings)
+    hazard = str(keys.get("hazard", "release")).strip().lower()
+    if (model := _HAZARDS.get(hazard)) is None:
+        raise InputError(
+            f"{where}: unknown hazard {quoted(hazard)}. {suggestion(hazard, _HAZARDS)}"
+        )
     try:
         return model.model_validate(dict(keys), context=path and path.parent)
     except ValidationError as error:

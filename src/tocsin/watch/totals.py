@@ -10,7 +10,7 @@ import numpy as np
 from tocsin.errors import InputError
 from tocsin.rain.network import positions
 from tocsin.readings.calendar import HOUR, Calendar
-from tocsin.readings.gauges import Gauge, Singles, _differenced, _gauge
+from tocsin.readings.gauges import Gauge, Singles, differenced, gauge_of
 from tocsin.readings.intervals import span_of, summed
 from tocsin.readings.rainfall import Rainfall
 from tocsin.readings.screening import screen
@@ -108,11 +108,11 @@ class Totals:
             if (name := store.names[numbers[own[0]]]) not in columns:
                 continue  # it came a moment ago, and the next pass has it
             counts = read[own]
-            gauge = _gauge(times[own], counts, mm, self._ends, section.counter)
+            gauge = gauge_of(times[own], counts, mm, self._ends, section.counter)
             if len(own) < SURE_STAMPS:
                 gauge = replace(gauge, step=step)
             with suppress(InputError):  # no running total: the gauge shows as unusable
-                gauge = _differenced(gauge, counts * mm, name) if section.counter else gauge
+                gauge = differenced(gauge, counts * mm, name) if section.counter else gauge
                 if np.isfinite(gauge.values).any():
                     totals = summed(gauge, self.calendar, bounds, step, self._dated, Counter())
                     np.copyto(values[:, columns[name]], totals, where=np.isfinite(totals))

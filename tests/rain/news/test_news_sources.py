@@ -140,3 +140,11 @@ def test_the_output_is_a_sites_record(tmp_path, gauges):
 
     run(site, items, "--since", "2025-01-01", "--out", tmp_path / "out")
     assert Site.load(site, emergencies=written).emergencies is None
+
+
+def test_headlines_in_a_named_sheet(region, tmp_path):
+    with pd.ExcelWriter(path := tmp_path / "press.xlsx") as book:
+        pd.DataFrame({"note": ["none"]}).to_excel(book, sheet_name="About", index=False)
+        rows = pd.DataFrame({"published": [date(2012, 11, 12)], "title": ["Frana a Barga"]})
+        rows.to_excel(book, sheet_name="Press", index=False)
+    assert [str(day) for day in news(region(), f"{path}#Press").emergencies.time] == ["2012-11-12"]

@@ -17,6 +17,7 @@ from tocsin.rain.news.web import MAX_BYTES, FetchError, Web
 from tocsin.readings.tables import Dialect, Source, Table, iter_table, paths_of
 from tocsin.readings.times import Clock, as_index
 from tocsin.readings.words import key
+from tocsin.readings.workbook import split_sheet
 
 MAX_PAGES = 2000  # opened through links, in one run
 _SAVED = (".html", ".htm", ".xhtml", ".xml", ".rss", ".atom")
@@ -95,7 +96,7 @@ class Reader:
 
     def _file(self, path: Path) -> Iterator[Item]:
         try:
-            with path.open("rb") as stream:
+            with split_sheet(path)[0].open("rb") as stream:
                 content = stream.read(MAX_BYTES + 1)
         except OSError as error:
             raise InputError(f"Cannot read {path}: {error.strerror}.") from None

@@ -1,7 +1,7 @@
 """The releases that a site may have, and draws from them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields
 
 import numpy as np
 import pandas as pd
@@ -18,6 +18,7 @@ from tocsin.release.scenarios.sensor import SensorModel
 
 # With a model error of 1: the vane's, then those of the logarithms of a sensor's level and delay.
 VEER_DEG, GAIN_ERROR, DELAY_ERROR = 10.0, 0.5, 0.25
+FREEDOM, WORST = 3, 3.0  # they have Student's tails, up to so many times their usual size
 SECTORS = 8  # a rose with fewer directions means just those
 MAX_VALUES = 2**30
 Span = tuple[float, float]
@@ -57,6 +58,8 @@ class Ensemble:
             chosen = np.column_stack([chosen, other])
         emitting = np.arange(most) <= rng.integers(most, size=(count, 1))
 
+        error = self.model_error * np.sqrt(FREEDOM / rng.chisquare(FREEDOM, count)).clip(0, WORST)
+
         def log_uniform(span: Span) -> Floats:
             return np.asarray(span[0] * (span[1] / span[0]) ** rng.random(chosen.shape))
 
@@ -68,7 +71,8 @@ class Ensemble:
             log_uniform(self.rate_kg_h),
             rng.uniform(*self.start_s, chosen.shape),
             log_uniform(self.duration_s),
-            rng.normal(0, VEER_DEG * self.model_error, count),
+            rng.normal(0, VEER_DEG * error),
+            error,
             rng.integers(2**64, size=count, dtype=np.uint64),
         )
 
@@ -77,13 +81,14 @@ class Ensemble:
         wind, source = np.indices((len(from_deg), len(self.sources))).reshape(2, -1)
         usual = middle(self.rate_kg_h), np.mean(self.start_s), middle(self.duration_s)
         return Scenarios(
-            replace(self, model_error=0.0),
+            self,
             from_deg[wind],
             speed_m_s[wind],
             source[:, None],
             np.full((len(wind), 1), usual[0]),
             np.full((len(wind), 1), usual[1]),
             np.full((len(wind), 1), usual[2]),
+            np.zeros(len(wind)),
             np.zeros(len(wind)),
             np.zeros(len(wind), np.uint64),
         )
@@ -101,6 +106,7 @@ class Scenarios:
     start_s: Floats = field(repr=False)
     duration_s: Floats = field(repr=False)
     veer_deg: Floats = field(repr=False)  # the true direction less the vane's
+    error: Floats = field(repr=False)  # the size of the model's errors
     key: NDArray[np.uint64] = field(repr=False)
 
     def __len__(self) -> int:
@@ -164,8 +170,8 @@ class Scenarios:
             self.start_s / own.interval_s,
             (self.start_s + self.duration_s) / own.interval_s,
             np.ascontiguousarray(self.key),
-            GAIN_ERROR * own.model_error,
-            DELAY_ERROR * own.model_error,
+            GAIN_ERROR * self.error,
+            DELAY_ERROR * self.error,
         )
 
 

@@ -22,7 +22,7 @@ from tocsin.release.trained.model import DETECTORS, LOCALIZERS, GasModel, option
 from tocsin.release.trained.svm import SvmLocalizer
 from tocsin.site import GasSite
 
-SCENARIOS = {"bayes": 20_000, "svm": 4000, "markov": 20_000}
+SCENARIOS = {"bayes": 6000, "svm": 4000, "markov": 20_000}
 MAX_SCENARIOS, MAX_SOURCES = 100_000, 100
 QUIET_VALUES, TEMPLATES = 5e6, 1000
 SECTOR_DEG = 30  # of the Markov laws' classes of wind

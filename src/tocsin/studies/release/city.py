@@ -88,7 +88,8 @@ class City:
         inflow = Inflow(from_deg, speed_m_s, site.wind_height_m, site.roughness_m)
         release = Release(DURATION_S, WINDOW_S, INTERVAL_S, site.sensors[XYZ].to_numpy())
         sources = site.sources[XYZ].to_numpy()
-        given = self.cell_m, inflow, release, sources, site.buildings.heights_m
+        places = np.r_[sources.ravel(), release.probes.ravel(), site.buildings.heights_m].tolist()
+        given = self.cell_m, inflow, DURATION_S, WINDOW_S, INTERVAL_S, places
         name = hashlib.sha256(code_of("lattice") + repr(given).encode()).hexdigest()[:40]
         path = cache_folder() / "releases" / f"{name}.npz"
         with suppress(InputError), FORMAT.open(path) as (_, arrays):  # absent or damaged

@@ -22,6 +22,7 @@ COLOURS = {
     **dict.fromkeys(("svm-mean", "one-class-mean", "lattice"), "#2563a8"),
     **dict.fromkeys(("markov", "threshold"), "#7e22ce"),
     **dict.fromkeys(("bayes", "matched"), "#15803d"),
+    **dict.fromkeys(("svm, helped", "one-class, helped"), "#b8860b"),
     "bayes with wind": "#0e9aa7",
 }
 

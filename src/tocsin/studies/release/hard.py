@@ -1,6 +1,8 @@
 """Train on particles, and test on the lattice's own gas, in winds that training has not had.
 
-The rate and the start are unknown, and no sensor stands at a source.
+The rate and the start are unknown, and no sensor stands at a source. The paper's methods learn
+from the particles as they are, and stand where R^2 W^2 puts them. When they are helped, they may
+also have the default's placements, and learn from the model errors that it allows for.
 """
 
 from dataclasses import dataclass, field, replace
@@ -87,15 +89,20 @@ class HardTest:
             self._placed[noise, method] = (
                 default_placement(own, [SENSORS], self.seed, BAYES[method], AT_SOURCE)[0]
                 if method in BAYES
-                else self._voted(own)
+                else self._voted(replace(own, model_error=0.0))
             )
         return self._placed[noise, method]
 
     def localization(self, noise: float) -> list[Row]:
         own, test, true = self.ensemble(noise), self.readings(noise), self.plumes % len(SOURCES)
-        networks = [self.placed(noise, method) for method in ("svm", *BAYES)]
-        settings, sensors, named = self._svm(own, test, networks)
-        rows = [self._row(noise, "svm", sensors, named != true, named != true, settings)]
+        networks, rows = [self.placed(noise, method) for method in ("svm", *BAYES)], []
+        rivals = {
+            "svm": self._svm(replace(own, model_error=0.0), test, networks[:1]),
+            "svm, helped": self._svm(own, test, networks),
+        }
+        rival = rivals["svm"][2] != true
+        for method, (settings, sensors, named) in rivals.items():
+            rows.append(self._row(noise, method, sensors, named != true, rival, settings))
         exact = replace(own, rate_kg_h=(RATE_KG_H,) * 2, model_error=0.0)
         scenarios = exact.draw(self.plan.templates, self._rng(3))
         winds = np.column_stack([scenarios.from_deg, scenarios.speed_m_s])
@@ -104,28 +111,34 @@ class HardTest:
             rule = BayesLocalizer(own.sensor.noise, RATE_FACTOR)
             rule.fit(scenarios.gas(sensors), scenarios.source[:, 0], winds)
             wrong = rule.predict(test[:, sensors], self.vane if anemometer else None) != true
-            rows.append(self._row(noise, method, sensors, wrong, named != true))
+            rows.append(self._row(noise, method, sensors, wrong, rival))
         return rows
 
     def detection(self, noise: float) -> list[Row]:
-        """The one-class SVM has whichever features and sensors do best on the particles' gas."""
+        """The one-class SVM has whichever features do best on the particles' gas."""
         own, rng = self.ensemble(noise), self._rng(4)
         scenarios, placed = own.draw(self.plan.scenarios, rng), self.placed(noise, "bayes")
         test, tune = (
             part / own.sensor.noise for part in (self.readings(noise), scenarios.readings())
         )
         *rivals, _ = detectors(SENSORS, self.plan.quiet, self.seed)
-        (name, rival, rate), sensors = max(
-            product(rivals, (self.placed(noise, "svm"), placed)),
-            key=lambda pair: (pair[0][1].predict(tune[:, pair[1]]) < 0).mean(),
-        )
-        missed = rival.predict(test[:, sensors]) > 0
+        voted, tried = self.placed(noise, "svm"), []
+        for method, networks in {
+            "one-class": [voted],
+            "one-class, helped": [voted, placed],
+        }.items():
+            (name, rival, rate), sensors = max(
+                product(rivals, networks),
+                key=lambda pair: (pair[0][1].predict(tune[:, pair[1]]) < 0).mean(),
+            )
+            tried.append((method, sensors, rival.predict(test[:, sensors]) > 0, name, rate))
         train, fresh = (SensorModel(1.0).quiet((self.plan.quiet, SENSORS, ROWS), rng) for _ in "ab")
         ours = MatchedDetector(scenarios.gas(placed), FALSE_ALARMS).fit(train)
+        missed, rate = ours.predict(test[:, placed]) > 0, (ours.predict(fresh) < 0).mean()
+        tried.append(("matched", placed, missed, "", rate))
         return [
-            self._row(noise, "one-class", sensors, missed, missed, name) | {"false_alarms": rate},
-            self._row(noise, "matched", placed, ours.predict(test[:, placed]) > 0, missed)
-            | {"false_alarms": (ours.predict(fresh) < 0).mean()},
+            self._row(noise, method, sensors, missed, tried[0][2], name) | {"false_alarms": rate}
+            for method, sensors, missed, name, rate in tried
         ]
 
     def _voted(self, own: Ensemble) -> Ints:
@@ -136,10 +149,7 @@ class HardTest:
         return np.asarray(ALLOWED[voted.fit(by_sensor(form, windows), scenarios.labels).chosen()])
 
     def _svm(self, own: Ensemble, test: Singles, networks: list[Ints]) -> tuple[str, Ints, Ints]:
-        """With the sensors, features and constants that do best on further particle scenarios.
-
-        It learns from the same errors of the model that the default placement allows for.
-        """
+        """With the sensors, features and constants that do best on further particle scenarios."""
         train, tune = (own.draw(self.plan.scenarios // k, self._rng(5 + k)) for k in (1, 2))
         tried = []
         for sensors in {tuple(sorted(network)): network for network in networks}.values():

@@ -19,20 +19,20 @@ class Plan:
     quiet: int = 20_000  # windows, to set and then to count false alarms
     unseen: int = 8  # wind directions of the hard test
     scenarios: int = 3000  # for an SVM in the hard test
-    templates: int = 20_000  # for the Bayesian localizer there
+    templates: int = 2000  # for the Bayesian localizer there
 
 
 QUICK = Plan(
-    10.0,
-    10.0,
-    3000,
-    (0.1, MILD, LARGE, 100.0),
-    (1, 2, 3, 4, 5, 8, 13),
-    6,
-    16,
-    400,
-    3000,
-    4,
-    600,
-    4000,
+    lattice_cell_m=10.0,
+    particle_cell_m=10.0,
+    particles=3000,
+    noises=(MILD, LARGE, 1000.0),
+    counts=(1, 2, 3, 4, 5, 8, 13),
+    repeats=6,
+    patterns=16,
+    tests=200,
+    quiet=4000,
+    unseen=2,
+    scenarios=400,
+    templates=1000,
 )
