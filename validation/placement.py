@@ -4,7 +4,7 @@ Chama gets the same signals as `coverage`, and may stop at a gap of 1%. Every ne
 by the same localizer on fresh scenarios. Times are of the processor.
 CHAMA_PYTHON names the Python that has Chama.
 
-Usage: python validation/placement.py [COUNT ...]
+Usage: python validation/placement.py [COUNT [SCENARIOS]]
 """
 
 import json
@@ -43,7 +43,6 @@ def chama(gains, objective, count):
 def networks(planner, limits):
     """By name. Prints how `coverage` and Chama compare on their own objective."""
     made = {"default": search(planner.ambiguity(), limits, 1)}
-    print("The default is placed", flush=True)
     for objective, scenarios in SCENARIOS.items():
         gains, start = planner.gains(objective)[:scenarios], time.process_time()
         made[f"coverage, {objective}"], proof = (coverage := Coverage(gains)).solve(limits)
@@ -64,19 +63,13 @@ if __name__ == "__main__":
     site = downtown()
     planner = Planner(tocsin.scenarios(site, 1, progress=True).ensemble)
     xy, trial = site.candidates[["x_m", "y_m"]].to_numpy(), planner.trial()
-    for count in map(int, sys.argv[1:] or (10, 20)):
-        print(f"{count} sensors")
-        rows = {}
-        for name, chosen in networks(
-            planner, Limits(xy, np.ones(len(xy)), np.arange(0), count)
-        ).items():
-            sensors = np.array(chosen, np.int64)
-            rows[name] = assess.scores(trial, sensors, listed=True)
-            rows[name]["median_of_all_m"] = assess.outcomes(trial, sensors)["error_m"].median()
-        table = pd.DataFrame(rows).T
-        print(
-            table.groupby(table.index.str.rstrip(" 0123456789"), sort=False)
-            .mean()
-            .round(3)
-            .to_string()
-        )
+    count, *fewer = map(int, sys.argv[1:] or [20])
+    SCENARIOS |= dict.fromkeys(SCENARIOS, *fewer) if fewer else {}
+    rows, limits = {}, Limits(xy, np.ones(len(xy)), np.arange(0), count)
+    for name, chosen in networks(planner, limits).items():
+        sensors = np.array(chosen, np.int64)
+        rows[name] = assess.scores(trial, sensors, listed=True)
+        rows[name]["median_of_all_m"] = assess.outcomes(trial, sensors)["error_m"].median()
+    table = pd.DataFrame(rows).T
+    kinds = table.index.str.rstrip(" 0123456789")
+    print(table.groupby(kinds, sort=False).mean().round(3).to_string())

@@ -16,7 +16,7 @@ from tocsin.dispersion.response import Floats, Ints
 from tocsin.release.placement.search import Limits, exchange, grow, search
 
 STEPS, PASSES, CLOSE = 300, 10, 1e-3
-SMALL, NODES = 40_000, 300  # entries of an integer program, and of its tree
+SMALL, NODES = 8000, 300  # entries of an integer program, and of its tree
 ALONE = 0.1  # what a scenario is worth, in the search, that only one sensor sees
 
 
