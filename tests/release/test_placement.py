@@ -166,6 +166,16 @@ def test_anywhere_the_default_beats_a_cluster_and_threads_change_nothing():
     assert alone == ours
 
 
+def test_another_simulator_s_responses_choose_among_its_sensors(tmp_path):
+    # A river: each gauge reads the outfalls above it.
+    gains = {"mid": (1, 0), "past": (0.5, 0.5), "beyond": (0, 0), "off": (0, 0)}
+    rows = [(name, 60 * k, own[k]) for name, own in gains.items() for k in (0, 1)]
+    table = pd.DataFrame(rows, columns=["sensor", "x_m", "gain_s_m3"])
+    placement = tocsin.place(in_line(responses=table.assign(y_m=0, z_m=2, delay_s=30)), 2)
+    assert ids(placement) == {"mid", "past"}
+    tocsin.write_report(placement, tmp_path / "report.html")
+
+
 def test_candidates_stand_in_the_streets_or_on_the_fence():
     streets = candidates_of(town.site(), "streets", keep=False)
     walls = shapely.union_all(town.site().buildings.footprints)

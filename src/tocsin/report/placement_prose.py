@@ -33,16 +33,13 @@ def findings(placement: Placement) -> list[str]:
     else:
         lines[0] += "."
     lines.append(f"With the worst one lost, they see {percent(scores['detected_one_lost'])}.")
-    needs = {
-        goal: int(curve.loc[curve["detected"] >= goal, "sensors"].min())
-        for goal in GOALS
-        if curve["detected"].max() >= goal
-    }
-    said = [f"{goal:.0%} takes {sensors}" for goal, sensors in needs.items()]
-    if len(needs) < len(GOALS):
-        most = curve.iloc[-1]
-        said.append(f"{most['sensors']:.0f} sensors see {percent(most['detected'])}")
-    lines.append(f"Sensors needed to see a share of releases: {'; '.join(said)}.")
+    seen = curve.set_index("sensors")["detected"]
+    goals = [goal for goal in GOALS if not kept or goal > seen.iloc[0]]
+    said = [f"{goal:.0%} takes {seen.ge(goal).idxmax()}" for goal in goals if seen.max() >= goal]
+    if len(said) < len(goals):
+        said.append(f"{seen.index[-1]} sensors see {percent(seen.iloc[-1])}")
+    if said:
+        lines.append(f"Sensors needed to see a share of releases: {'; '.join(said)}.")
     if placement.request.budget:
         lines.append(f"The cost is {scores['cost']:,.10g} of {placement.request.budget:,.10g}.")
     if proof := placement.proof:
