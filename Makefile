@@ -7,7 +7,7 @@ demo: .venv/installed
 	$(BIN)/tocsin demo --out demo
 
 test: .venv/installed-dev
-	$(BIN)/pytest
+	OMP_WAIT_POLICY=passive $(BIN)/pytest --numprocesses 2 --dist loadfile --durations 10
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -18,7 +18,7 @@ timezone = "UTC"
 roughness_m = 0.3
 buildings = "buildings.csv"
 cell_m = 5        # these two are coarser than the defaults, to save time
-particles = 6000
+particles = 3000
 """
 PLAN = """\
 candidates = "candidates.csv"
@@ -75,7 +75,7 @@ def write_example(folder: Path, sensors: pd.DataFrame, seed: int) -> Path:
         wind={"file": wind.assign(wind_from_deg=bearing + 5), "height_m": 80},
         roughness_m=0.3,
         cell_m=10 / 3,
-        particles=20_000,
+        particles=10_000,
     )
     gas = np.zeros((len(times), len(sensors)))
     for k, leak in leaks.iterrows():
