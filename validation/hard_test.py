@@ -63,8 +63,9 @@ if __name__ == "__main__":
         )
         sure = named[named["p"] > 0.9]
         print(
-            f"Least noise, on the sensors of {method}: {len(first)} of {LOCATED} seen, the likeliest"
-            f" source is right in {right}; {named['right'].sum()} of {len(named)} named are right, at"
-            f" a mean probability of {named['p'].mean():.0%}; {sure['right'].sum()} of {len(sure)} over 90%",
+            f"Least noise, as for {method}: {len(first)} of {LOCATED} are seen,",
+            f"the likeliest source is right in {right},",
+            f"{named['right'].sum()} of {len(named)} named are right, at {named['p'].mean():.0%},",
+            f"and {sure['right'].sum()} of {len(sure)} over 90%",
             flush=True,
         )
