@@ -80,6 +80,6 @@ def make_method(name: str, **options: Any) -> Method:
         raise InputError(f"The method {name} has no option {quoted(min(unknown))}.")
     for option, value in options.items():
         if isinstance(value, str) and not isinstance(vars(maker())[option], str):
-            raise InputError(f"The option {option} takes a number, true or false.")
+            raise InputError(f"The option {option} must be a number, true or false.")
     method: Method = maker(**options)
     return method
