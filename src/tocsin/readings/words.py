@@ -3,7 +3,9 @@
 import difflib
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+
+from tocsin.errors import InputError
 
 
 def key(name: str) -> str:
@@ -40,3 +42,9 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     if near:
         return f"Did you mean {' or '.join(quoted(spelled[option]) for option in near)}?"
     return f"Known: {listing(spelled.values(), 25)}." if spelled else "None are listed."
+
+
+def one_of(name: str, value: object, known: Collection[str]) -> None:
+    """Refuse a word that is not among its choices."""
+    if not isinstance(value, str) or value not in known:
+        raise InputError(f"Unknown {name} {quoted(value)}. {suggestion(str(value), known)}")
