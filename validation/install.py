@@ -8,6 +8,7 @@ commands are then run as printed. `--oldest` needs uv on PATH. A failure ends wi
 """
 
 import argparse
+import ast
 import json
 import os
 import re
@@ -34,6 +35,7 @@ FILES = {
     "shapes.gpkg": "SQLite format 3\0",
     "headlines.csv": "published,title\n2024-05-01,Frana a Prato\n",
 }
+BACK_ENDS = {"h5py", "httptools", "tzdata"}  # declared, and imported only by other libraries
 COMMAND = r"""(?:uv |(?:'[^']+'|\S+) -m )?pip install (?:--python .+? )?['"]tocsin\[{}\]['"]"""
 
 
@@ -81,8 +83,8 @@ class Trial:
 
     def pins(self, requirements):
         """The installed version of each, as name==version."""
-        listed = json.loads(self.pip("list", "--quiet", "--format", "json"))
-        versions = {name_of(row["name"]): row["version"] for row in listed}
+        listed = re.findall(r"(?m)^(\S+)==(\S+)$", self.pip("list", "--format", "freeze"))
+        versions = {name_of(name): version for name, version in listed}
         return [f"{name}=={versions[name]}" for name in map(name_of, requirements)]
 
 
@@ -137,6 +139,30 @@ def add_extras(trial, oldest):
     print("Those commands ran, and left:", *trial.pins(trial.requirements(FEATURES)))
 
 
+def imports_of(path):
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        match node:
+            case ast.Import(names=names):
+                yield from (alias.name for alias in names)
+            case ast.ImportFrom(module=name, level=0):
+                yield name
+            case ast.Call(func=ast.Name(id="import_module"), args=[ast.Constant(value=name)]):
+                yield name
+
+
+def check_dependencies(trial):
+    code = "import importlib.metadata as m, json; print(json.dumps(m.packages_distributions()))"
+    owners = json.loads(trial.run(trial.python, "-c", code))
+    paths = (trial.clone / "src").rglob("*.py")
+    modules = {name.partition(".")[0] for path in paths for name in imports_of(path)}
+    modules -= {"tocsin", *sys.stdlib_module_names}
+    used = {name_of(owner) for name in modules for owner in owners.get(name, [name])} | BACK_ENDS
+    declared = set(map(name_of, trial.requirements(FEATURES)))
+    if used != declared:
+        sys.exit(f"FAILED: undeclared {sorted(used - declared)}, unused {sorted(declared - used)}")
+    print(f"The {len(declared)} declared dependencies are those in use.")
+
+
 def run_tests(trial):
     """The clone's tests, on the installed package. The tools may not move its dependencies."""
     pins = trial.pins(trial.requirements(FEATURES))
@@ -169,6 +195,7 @@ def main():
         print(f"Installed {package}, with:", *trial.pins(trial.requirements([])))
         run_demo(trial)
         add_extras(trial, arguments.oldest)
+        check_dependencies(trial)
         return run_tests(trial) if arguments.tests else 0
 
 
