@@ -36,7 +36,8 @@ FILES = {
     "headlines.csv": "published,title\n2024-05-01,Frana a Prato\n",
 }
 BACK_ENDS = {"h5py", "httptools", "tzdata"}  # declared, and imported only by other libraries
-COMMAND = r"""(?:uv |(?:'[^']+'|\S+) -m )?pip install (?:--python .+? )?['"]tocsin\[{}\]['"]"""
+PATH = r"(?:'[^']+'|[^\s()]+)"
+COMMAND = rf"""(?:uv |{PATH} -m )?pip install ['"]tocsin\[{{}}\]['"](?: --python {PATH})?"""
 
 
 class Trial:
