@@ -24,6 +24,7 @@ from tocsin.readings.channel import (
     HIT,
     HOUR,
     MEMORY_S,
+    PEERS,
     POOLED,
     RAISED,
     RAISED_Z,
@@ -114,8 +115,10 @@ def _advance(
     channels, window, stamps, ranked, counts, archive = state
     sensors = values.shape[1]
     network, rises, lifts = channels[sensors], np.empty(sensors), np.empty(sensors)
+    polls = np.zeros(1, PEERS)
     for row in range(len(values)):
-        now = (first_row + row) * interval_s
+        now, peers = (first_row + row) * interval_s, polls[0]
+        peers.polled = False
         pooled = weights = allowance = 0.0
         voices = fresh = 0
         for k in range(sensors):
@@ -130,7 +133,7 @@ def _advance(
                 continue
             # A sensor that wakes from giving one value has shown neither its level nor its wander.
             dead = c.changes == 0 and c.run > WARM_UP and network.changes >= 10
-            flag = flags[row, k] | repetition(channels, k, value, interval_s)
+            flag = flags[row, k] | repetition(channels, peers, k, value, interval_s)
             network.changes += not flag & REPEAT and not c.was_hit and c.changes >= 10
             if dead and c.run == 1 and c.resolution == 0:
                 c.held = c.seen = c.kept = 0
@@ -144,7 +147,7 @@ def _advance(
                 c.base = c.slow = value
                 c.smooth[:] = c.centre
             if is_due(c.seen, interval_s):
-                calibrate(channels, counts, archive, k, hit_z, interval_s)
+                calibrate(channels, peers, counts, archive, k, hit_z, interval_s)
             # A stale baseline may have been left behind by as much as this sensor tends to climb.
             stale_s = now - stamps[k, (c.oldest + c.held // 2) % stamps.shape[1]] - WINDOW_S / 2
             stale = stale_s / (stale_s + 2 * HOUR) if stale_s > 0 and c.held else 0.0
@@ -184,7 +187,7 @@ def _advance(
         together = 0
         if voices >= 3:
             if is_due(network.seen, interval_s):
-                calibrate(channels, counts, archive, sensors, hit_z, interval_s)
+                calibrate(channels, peers, counts, archive, sensors, hit_z, interval_s)
             network.margin = allowance / weights
             together = judge(
                 network, counts[sensors], pooled / weights, interval_s, 0 if fresh else REPEAT
