@@ -238,7 +238,6 @@ def _cells(
         lines = line + np.arange(len(columns[0]))
     else:
         columns, lines, short = _irregular(path, text, separator, width, line)
-    columns = [trimmed(column) for column in columns]
     for column in columns[width:]:
         if column.null_count < len(column):
             row = pc.index(column.is_valid(), True).as_py()
@@ -250,6 +249,11 @@ def trimmed(column: Any) -> Any:
     """Arrow strings without outer spaces, null where nothing is left."""
     column = pc.utf8_trim(column, " \t\n\r\xa0\u202f\u200b\ufeff")
     return pc.if_else(pc.equal(column, ""), None, column)
+
+
+def _may_have_spaces(column: Any) -> bool:
+    """As signed bytes, all that is not ASCII is negative."""
+    return bool(np.frombuffer(column.buffers()[2], np.int8).min(initial=127) <= ord(" "))
 
 
 def _regular(text: str, separator: str, width: int) -> list[Any] | None:
@@ -264,13 +268,19 @@ def _regular(text: str, separator: str, width: int) -> list[Any] | None:
             pa.py_buffer(text.encode()),
             pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=16 * BLOCK),
             pyarrow.csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.string()),
+                null_values=[""],
+                strings_can_be_null=True,
+                check_utf8=False,
+            ),
         )
     except pa.ArrowInvalid:
         return None
     if len(table) != text.count("\n") + (not text.endswith("\n")):
         return None
-    return [column.combine_chunks() for column in table.columns]
+    columns = (column.combine_chunks() for column in table.columns)
+    return [trimmed(column) if _may_have_spaces(column) else column for column in columns]
 
 
 def _irregular(
@@ -291,7 +301,7 @@ def _irregular(
             at = line + reader.line_num
     except csv.Error:
         raise InputError(f"{path}, line {at} has a quotation mark without its partner.") from None
-    columns = [pa.array([row[i] for row in rows], pa.string()) for i in range(width)]
+    columns = [trimmed(pa.array([row[i] for row in rows], pa.string())) for i in range(width)]
     return columns, np.array(lines, dtype=np.int64), short
 
 

@@ -17,13 +17,14 @@ _YEAR_H = 365.25 * 24
 def health_of(rain: "Rainfall") -> pd.DataFrame:
     xy = np.full((len(rain.gauges), 2), np.nan) if rain.xy is None else rain.xy
     names, rows = rain.calendar.names(rain.rows), []
+    totals = np.asfortranarray(rain.totals)  # it is read gauge by gauge
     for number, (gauge, order) in enumerate(zip(rain.gauges, neighbours(xy), strict=True)):
-        values = rain.totals[:, number].copy()
+        values = totals[:, number]
         filled, problems = np.flatnonzero(~np.isnan(values)), list(rain.faults.get(gauge, ()))
         if not len(filled):
             rows.append((pd.NaT, pd.NaT, 0.0, np.nan, np.nan, "; ".join(problems) or "no readings"))
             continue
-        around = typical(rain.totals, order)
+        around = typical(totals, order)
         problems += filter(None, [_scale(values, around), _sparse(values, rain.calendar.step_h)])
         if rain.calendar.daily:
             problems += filter(None, [_day_shift(values, around)])

@@ -13,6 +13,7 @@ from tocsin.readings.calendar import wall_clock
 from tocsin.readings.exports import gauge_tables, with_gauge
 from tocsin.readings.ids import Roster
 from tocsin.readings.layouts import series_of
+from tocsin.readings.numbers import among
 from tocsin.readings.quantity import RAIN
 from tocsin.readings.series import DIFFERING, Collector
 from tocsin.readings.steps import lengths_of, step_of
@@ -85,10 +86,10 @@ def read_gauges(
     running, shared, days = [], np.empty(0, np.int64), set()
     for name in list(collector.samples):
         times, values = _ordered(collector, name)
-        if not np.array_equal(times, shared):
+        if times is not shared:
             shared = times
             days.update(pd.unique(times // DAY).tolist())
-        gauge = gauge_of(shared, values, MM_PER_UNIT[unit], name in ending, counter)
+        gauge = gauge_of(times, values, MM_PER_UNIT[unit], name in ending, counter)
         if gauge.step == DAY and wall_clock(times[:1], timezone or "UTC") % DAY >= DAY - MINUTE:
             gauge = replace(gauge, ending=True)  # no day starts at 23:59
         if counter:
@@ -126,7 +127,7 @@ def _ordered(collector: Collector, name: str) -> tuple[Ints, Floats]:
 
 def gauge_of(times: Ints, values: Floats, mm: float, ending: bool, counter: bool) -> Gauge:
     step = step_of(times, ~np.isnan(values))
-    negative, marked = values < 0, np.isin(values, () if counter else _MARKS)
+    negative, marked = values < 0, among(values, () if counter else _MARKS)
     faults = Counter(
         {
             "negative values, removed": int(negative.sum()),

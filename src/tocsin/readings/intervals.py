@@ -77,14 +77,14 @@ def day_start_min(times: Ints, timezone: str) -> int:
 
 def span_of(gauges: Mapping[str, Gauge], calendar: Calendar, step: int, dated: bool) -> range:
     """The rows from the first stamp to the last. `dated`: a daily total is of its stamp's date."""
-    rows = []
+    middles = []
     for gauge in gauges.values():
         if len(gauge.times):
             length = gauge.step if 0 < gauge.step <= calendar.step_h * HOUR else step
             ends = gauge.times[[0, -1]]
-            middles = _middles(ends, np.full(2, length), gauge.ending, calendar, dated)
-            rows += calendar.rows_of(as_index(middles)).tolist()
-    return range(min(rows), max(rows) + 1)
+            middles.append(_middles(ends, np.full(2, length), gauge.ending, calendar, dated))
+    rows = calendar.rows_of(as_index(np.concatenate(middles)))
+    return range(rows.min(), rows.max() + 1)
 
 
 def _middles(times: Ints, lengths: Ints, ending: bool, calendar: Calendar, dated: bool) -> Ints:

@@ -35,6 +35,14 @@ def matches(cells: Any, pattern: str) -> NDArray[np.bool_]:
     return np.asarray(pc.match_substring_regex(cells, pattern).fill_null(False))
 
 
+def among(values: NDArray[np.float64], marks: Sequence[float]) -> NDArray[np.bool_]:
+    """As `np.isin`, and faster where most values are nearer to 0 than any mark."""
+    found = np.abs(values) >= min(map(abs, marks), default=np.inf)
+    if found.any():
+        found[found] = np.isin(values[found], marks)
+    return found
+
+
 def _listed(cells: Any, missing: Sequence[str | float]) -> NDArray[np.bool_]:
     words = pa.array([word.lower() for word in missing if isinstance(word, str)], pa.string())
     return np.asarray(pc.is_in(pc.utf8_lower(cells), words))

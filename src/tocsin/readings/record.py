@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
 import pandas as pd
 
 from tocsin.readings.ids import Roster
 from tocsin.readings.layouts import series_of
+from tocsin.readings.numbers import among
 from tocsin.readings.series import Collector
 from tocsin.readings.tables import PLAIN, Dialect, Source, notes_of
 from tocsin.readings.units import canonical_unit
@@ -44,7 +44,7 @@ def read_readings(
             collector.add(sensor, times[rows], repeat[rows], values)
             table.count(
                 "Values such as 9999, kept (list them under missing = [...] if they mark gaps)",
-                np.isin(values, (999, 999.9, 9999, 9999.9, 99999, 999999, 65535)),
+                among(values, (999, 999.9, 9999, 9999.9, 99999, 999999, 65535)),
             )
     matched = roster.review(collector.name, list(collector.samples), batch=allow_empty)
     frame, interval_s = collector.frame(stamp, interval_s, allow_empty)

@@ -11,7 +11,6 @@ from tocsin.errors import InputError
 from tocsin.readings.tables import Dialect, Floats, Source, Table, iter_table
 from tocsin.readings.times import (
     DAY,
-    MINUTE,
     NAT,
     SECOND,
     TIME_NAMES,
@@ -21,33 +20,35 @@ from tocsin.readings.times import (
     unfold,
     with_time,
 )
+from tocsin.readings.words import one_of
 
 MAX_SERIES = 2000
 MAX_VALUES = 200_000_000
 MAX_GAP_YEARS = 25  # typical-year wind files splice months from different decades
 DIFFERING = "Differing values for one time, averaged"
 
-_SAMPLE = np.dtype([("time", "i8"), ("value", "f8"), ("repeat_min", "u1")])
 _ROUND_STEPS_S = np.array([0.1, 0.5, 1, 2, 5, 10, 15, 20, 30, 60, 120, 300, 600, 900, 1800, 3600])
+
+Piece = tuple[Ints, Ints | None, Floats]  # times, their repeats if any has one, and values
 
 
 @dataclass
 class Collector:
-    """Holds 17 bytes a value, so that a long file never sits in memory as text."""
+    """Holds pieces as numbers, so that a long file never sits in memory as text."""
 
     name: str = ""
     tally: Counter[str] = field(default_factory=Counter)
     notes: list[str] = field(default_factory=list)
-    samples: dict[str, bytearray] = field(default_factory=dict)
+    samples: dict[str, list[Piece]] = field(default_factory=dict)
     _ends: dict[int, str] = field(default_factory=dict)  # where the extreme times stand
     _count: int = 0
+    _times: Ints = field(default_factory=lambda: np.empty(0, np.int64))  # which most series share
 
     def pieces(
         self, source: Source, label: str, timezone: str | None, dialect: Dialect, stamp: str
     ) -> Iterator[tuple[Table, Ints, Ints]]:
         """Each piece of the source without its time column, and what `Clock.read` gives for it."""
-        if stamp not in ("start", "end"):
-            raise InputError(f'stamp must be "start" or "end", not {stamp!r}.')
+        one_of("stamp", stamp, ("start", "end"))
         self.name = label if isinstance(source, pd.DataFrame) else str(source)
         return self.timed(lambda: iter_table(source, TIME_NAMES, dialect, label), timezone, stamp)
 
@@ -84,9 +85,7 @@ class Collector:
             self.notes.append(sentence)
 
     def add(self, name: str, times: Ints, repeat: Ints, values: Floats) -> None:
-        samples = np.empty(len(times), _SAMPLE)
-        samples["time"], samples["value"], samples["repeat_min"] = times, values, repeat // MINUTE
-        self.samples.setdefault(name, bytearray()).extend(samples.data)
+        self.samples.setdefault(name, []).append((times, repeat if repeat.any() else None, values))
         self._count += len(times)
         self.check_size(self._count)
 
@@ -148,21 +147,22 @@ class Collector:
 
     def ordered(self, name: str, angle: bool = False) -> tuple[Ints, Floats]:
         """Take out one series, with one value for each time."""
-        samples = np.frombuffer(self.samples.pop(name), _SAMPLE)
-        times, values = samples["time"].copy(), samples["value"].copy()
-        if samples["repeat_min"].any():
-            times = unfold(times, samples["repeat_min"].astype(np.int64) * MINUTE)
+        stamps, repeats, parts = zip(*self.samples.pop(name), strict=True)
+        times, values = np.concatenate(stamps), np.concatenate(parts)
+        if any(repeat is not None for repeat in repeats):
+            later = [0 * t if r is None else r for t, r in zip(stamps, repeats, strict=True)]
+            times = unfold(times, np.concatenate(later))
             placed = times != NAT
             self.tally[
                 "Values left out because their hour came twice as the clocks went back, and their "
                 "order does not say which (give the stamps a UTC offset)"
             ] += int((~placed).sum())
             times, values = times[placed], values[placed]
-        if late := int((np.diff(times) < 0).sum()):
+        if late := int(np.count_nonzero(times[1:] < times[:-1])):
             self.tally["Values out of time order, sorted"] += late
             order = times.argsort(kind="stable")
             times, values = times[order], values[order]
-        if (np.diff(times) == 0).any():
+        if (times[1:] == times[:-1]).any():
             order = np.lexsort((values, times))
             times, values = times[order], values[order]
             again = np.r_[False, np.diff(times) == 0]
@@ -170,7 +170,9 @@ class Collector:
             self.tally["Repeated values, kept once"] += int(copies.sum())
             self.tally[DIFFERING] += int((again & ~copies).sum())
             times, values = _averaged(times[~copies], values[~copies], angle)
-        return times, values
+        if not np.array_equal(times, self._times):
+            self._times = times
+        return self._times, values
 
     def _interval(self, series: dict[str, tuple[Ints, Floats]]) -> float:
         """The middle one of the series' median steps, in seconds."""
@@ -207,7 +209,8 @@ def _merge(one: Ints, other: Ints) -> Ints:
 def _step(times: Ints) -> float:
     """The median step in seconds; where stamps jitter, the round number that it is near."""
     steps = np.diff(times) / SECOND
-    median = float(np.quantile(steps, 0.5, method="lower"))
+    usual = np.mean(steps == steps[0]) > 0.5
+    median = float(steps[0] if usual else np.quantile(steps, 0.5, method="lower"))
     nearest = float(_ROUND_STEPS_S[np.abs(_ROUND_STEPS_S / median - 1).argmin()])
     jitters = (steps == median).mean() < 0.9
     return nearest if jitters and abs(nearest / median - 1) < 0.06 else median

@@ -12,14 +12,23 @@ _RUN = 12  # so many equal gaps in a row are a step, and not missing rows
 
 def snapped(gaps: Ints) -> Ints:
     """Gaps within 7% of a round step, as that step: stamps jitter, and days have 23 to 25 hours."""
+    starts, counts = _runs(gaps)
+    gaps = gaps[starts]
     nearest = _ROUND[((_ROUND[1:] + _ROUND[:-1]) // 2).searchsorted(gaps)]
-    return np.where(np.abs(gaps - nearest) <= 0.07 * nearest, nearest, gaps)
+    return np.where(np.abs(gaps - nearest) <= 0.07 * nearest, nearest, gaps).repeat(counts)
+
+
+def _runs(values: Ints) -> tuple[Ints, Ints]:
+    """Where each run of equal values starts, and its length."""
+    starts = np.flatnonzero(np.append(len(values) > 0, values[1:] != values[:-1]))
+    return starts, np.diff(starts, append=len(values))
 
 
 def commonest(values: Ints) -> int:
     """The least of the most frequent."""
-    distinct, counts = np.unique(values, return_counts=True)
-    return int(distinct[counts.argmax()])
+    starts, counts = _runs(values)
+    distinct, run = np.unique(values[starts], return_inverse=True)
+    return int(distinct[np.bincount(run, counts).argmax()])
 
 
 def step_of(times: Ints, filled: Flags) -> int:
@@ -35,10 +44,10 @@ def lengths_of(times: Ints, step: int, ending: bool) -> Ints:
     gaps = snapped(np.diff(times))
     if (gaps == step).all():
         return np.full(len(times), step)
-    starts = np.flatnonzero(np.r_[True, np.diff(gaps) != 0])
-    runs = starts[np.diff(np.r_[starts, len(gaps)]) >= _RUN]
+    starts, counts = _runs(gaps)
+    runs = starts[counts >= _RUN]
     kept = np.full(len(gaps), step)
     if len(runs):
-        kept = gaps[runs[(runs.searchsorted(np.arange(len(gaps)), "right") - 1).clip(0)]]
+        kept = gaps[runs].repeat(np.diff([0, *runs[1:], len(gaps)]))
     lengths = np.minimum(kept, gaps)
     return np.append(kept[0], lengths) if ending else np.append(lengths, kept[-1])

@@ -113,7 +113,8 @@ class Table:
         return InputError(f"{self.name} needs a column {what}. It has {listing(self.columns)}.")
 
     def filled(self, column: str) -> NDArray[np.bool_]:
-        return np.asarray(self.columns[column].is_valid())
+        cells = self.columns[column]
+        return np.asarray(cells.is_valid()) if cells.null_count else np.ones(len(cells), bool)
 
     def strings(self, column: str) -> Any:
         return self.columns[column].cast(pa.string())
@@ -147,7 +148,7 @@ class Table:
             values = self._spelled(column, unit, traces)
         marked = ~(np.abs(values) < 1e30) & self.filled(column)
         listed = [mark for mark in self.dialect.missing if not isinstance(mark, str)]
-        marked |= np.isin(values, [*sentinels, *listed])
+        marked |= spelling.among(values, [*sentinels, *listed])
         self.count("Cells marked as missing (such as NA or -999)", marked)
         return np.where(marked, np.nan, values)
 

@@ -4,15 +4,18 @@ import difflib
 import re
 import unicodedata
 from collections.abc import Collection, Iterable
+from functools import lru_cache
 
 from tocsin.errors import InputError
 
 
+@lru_cache(2**13)  # each piece of a file has its headers looked up again
 def key(name: str) -> str:
     """A header reduced to letters and digits: "Wind speed (m/s)" and "wind_speed_m_s" agree."""
     return re.sub(r"[\W_]+", "", id_key(name))
 
 
+@lru_cache(2**13)
 def id_key(name: str) -> str:
     """An id without letter case, spaces, a final full stop or Unicode's variant forms."""
     return "".join(unicodedata.normalize("NFKC", name).casefold().split()).removesuffix(".")
