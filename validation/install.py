@@ -110,7 +110,8 @@ def build_wheel(trial):
 
 
 def run_demo(trial):
-    trial.run(trial.tocsin, "demo")
+    if re.search(r"\w+Warning: ", said := trial.run(trial.tocsin, "demo")):
+        sys.exit(f"{said}\nFAILED: the demo printed a warning")
     for name in REPORTS:
         if not (trial.folder / "demo" / name / "out" / "report.html").is_file():
             sys.exit(f"FAILED: the demo wrote no report for {name}")
@@ -164,12 +165,14 @@ def check_dependencies(trial):
     print(f"The {len(declared)} declared dependencies are those in use.")
 
 
-def run_tests(trial):
+def run_tests(trial, oldest):
     """The clone's tests, on the installed package. The tools may not move its dependencies."""
     pins = trial.pins(trial.requirements(FEATURES))
     tools = [r for r in trial.project["optional-dependencies"]["test"] if name_of(r) != "tocsin"]
     trial.pip("install", *tools, *pins)
     command = [trial.python, "-m", "pytest", "--quiet", "--basetemp", trial.folder / "tests"]
+    if oldest:  # old libraries call what the newest of their own dependencies deprecate
+        command += ["-W", "ignore::DeprecationWarning"]
     return subprocess.run(command, cwd=trial.clone, env=trial.variables).returncode
 
 
@@ -197,7 +200,7 @@ def main():
         run_demo(trial)
         add_extras(trial, arguments.oldest)
         check_dependencies(trial)
-        return run_tests(trial) if arguments.tests else 0
+        return run_tests(trial, arguments.oldest) if arguments.tests else 0
 
 
 if __name__ == "__main__":
