@@ -84,8 +84,13 @@ def by_day(first=("DATE", "LATITUDE"), scale=1):
         ("a.csv", by_day(("NAME", "DATE"), scale=10)),
         ("a.csv", "sep=,\nDaily data\n" + re.sub(r"2021-02-0(.)", r"\1 Feb 2021", by_day())),
         ("a.csv", by_station().replace(",", ";").replace("PRCP", "prcp")),
+        ("a.csv", "Daily PRCP, from NOAA,,,\n\n" + by_station()),
+        ("a.dly", "Daily values for PRCP\n" + fixed_width()),
     ],
-    ids=["fixed", "months", "station", "header", "archive", "order", "titled", "resaved"],
+    ids=[
+        *("fixed", "months", "station", "header", "archive", "order", "titled", "resaved"),
+        *("station under a title", "fixed under a title"),
+    ],
 )
 def test_each_form_of_ghcn(tmp_path, name, text):
     rain = site_of(tmp_path, {name: text}).readings.to_dataframe()[STATION]

@@ -46,7 +46,7 @@ def gauge_tables(source: Source, dialect: Dialect) -> Iterator[Table]:
         yield from iter_table(source, _HEADERS, dialect, "readings", tally)
     for path in paths_of(source):
         sheet = one_sheet(path, {key(name) for name in _HEADERS}, "readings")
-        if (table := read_ghcn(sheet, first_line(sheet), dialect, tally)) is not None:
+        if (table := read_ghcn(sheet, dialect, tally)) is not None:
             yield table
             continue
         pieces = iter_table(path, _HEADERS, export_dialect(path, dialect), "readings", tally)

@@ -15,16 +15,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tocsin.errors import InputError
-from tocsin.readings.delimited import lines_with
+from tocsin.readings.delimited import HEADER_LINES, lines_with, opened, trimmed
 from tocsin.readings.numbers import matches
 from tocsin.readings.tables import Dialect, Table, joined
-from tocsin.readings.times import YEARS, Clock
+from tocsin.readings.times import TIME_NAMES, YEARS, Clock, Ints
 from tocsin.readings.words import key
 
 MAX_BYTES = 50 * 2**20  # of the lines on precipitation in a file with no header
 
 _ELEMENTS = ("PRCP", "MDPR", "DAPR")  # a day's total, a total of several days, and how many
-_ELEMENT = f"(?i)^(?:{'|'.join(_ELEMENTS)})$"
+_ANY = "|".join(_ELEMENTS)
+_ELEMENT = f"(?i)^(?:{_ANY})$"
 _VALUE = r"(?:[-\d]\d{4}| [-\d]\d{3}|  [-\d]\d\d|   [-\d]\d|    \d)"  # five places
 _FIXED = re.compile(r"(?:\xef\xbb\xbf)?\w{11}\d{6}\w{4}[ \d-]{5}")
 _BY_STATION = re.compile(r'(?:\xef\xbb\xbf)?"?[A-Za-z]{2}\w{9}\W+\d{8}\W+[A-Za-z]\w{3}\W')
@@ -32,26 +33,37 @@ _HEADS = {"gauge": "id", "year": "year", "month": "month", "element": "element"}
 _COLUMNS = ["id", "date", "element", "data_value", "mflag", "qflag"]
 
 
-def read_ghcn(path: Path, first: str, dialect: Dialect, tally: Counter[str]) -> Table | None:
-    """The forms with no header. None if the `first` line of the file is of neither."""
-    if _FIXED.match(first):
-        days = _fixed_width(path)
-    elif _BY_STATION.match(first):
-        lines, numbers = lines_with(path, rf"(?i)\b(?:{'|'.join(_ELEMENTS)})\b", MAX_BYTES)
+def read_ghcn(path: Path, dialect: Dialect, tally: Counter[str]) -> Table | None:
+    """The forms with no header. None if the file is of neither."""
+    if (first := headless_row(path)) is None:
+        return None
+    title_lines, fixed = first[0], _FIXED.match(first[1])
+    pattern = rf"^.{{17}}(?:{_ANY})" if fixed else rf"(?i)\b(?:{_ANY})\b"
+    lines, numbers = lines_with(path, pattern, MAX_BYTES)
+    lines, numbers = lines.filter(numbers > title_lines), numbers[numbers > title_lines]
+    tally["Lines above the first row, skipped"] += title_lines
+    if fixed:
+        days = _fixed_width(path, lines, numbers)
+    else:
         lines = pc.replace_substring_regex(lines, '[" ]', "")
         fields = "[,;\t]".join(f"(?P<{name}>[^,;\t]*)" for name in _COLUMNS)
         parts = pc.extract_regex(pc.binary_join_element_wise(lines, ",,,,,", ""), "^" + fields)
-        cells = (pc.if_else(pc.equal(part, ""), None, part) for part in parts.flatten())
-        columns = dict(zip(_COLUMNS, cells, strict=True))
+        columns = dict(zip(_COLUMNS, map(trimmed, parts.flatten()), strict=True))
         days = _by_station(Table(str(path), columns, numbers, dialect, ",", tally=tally))
-    else:
-        return None
     return _precipitation(days, str(path), dialect, tally)
 
 
-def has_no_header(first: str) -> bool:
-    """Whether a file's first line is of a form that `read_ghcn` reads."""
-    return bool(_FIXED.match(first) or _BY_STATION.match(first))
+def headless_row(path: Path) -> tuple[int, str] | None:
+    """Of a form with no header: how many lines stand above the first row, and that row."""
+    with opened(path, "latin-1") as stream:
+        for number in range(HEADER_LINES):
+            line = stream.readline(1000)
+            if _FIXED.match(line) or _BY_STATION.match(line):
+                return number, line
+            names = list(filter(None, map(key, re.split("[,;\t|]", line))))
+            if len(names) > 3 and any(name in TIME_NAMES or "date" in name for name in names):
+                break
+    return None
 
 
 def from_archive(table: Table) -> bool:
@@ -78,8 +90,7 @@ def from_ghcn(pieces: Iterable[Table]) -> Table:
     return _precipitation(read(table), table.name, table.dialect, table.tally)
 
 
-def _fixed_width(path: Path) -> pd.DataFrame:
-    lines, numbers = lines_with(path, rf"^.{{17}}(?:{'|'.join(_ELEMENTS)})", MAX_BYTES)
+def _fixed_width(path: Path, lines: Any, numbers: Ints) -> pd.DataFrame:
     day = [("value", "U5"), ("mflag", "U1"), ("qflag", "U1"), ("source", "U1")]
     month = [("gauge", "U11"), ("year", "U4"), ("month", "U2"), ("element", "U4"), ("day", day, 31)]
     values = f"(?:{_VALUE}...){{30}}{_VALUE}"

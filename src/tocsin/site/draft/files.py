@@ -9,9 +9,8 @@ from pathlib import Path
 
 from tocsin.errors import InputError
 from tocsin.readings.aermet import is_surface, read_surfaces
-from tocsin.readings.delimited import first_line
 from tocsin.readings.exports import agency_of, export_dialect
-from tocsin.readings.ghcn import from_archive, has_no_header
+from tocsin.readings.ghcn import from_archive, headless_row
 from tocsin.readings.ids import Roster
 from tocsin.readings.layouts import stated_units
 from tocsin.readings.numbers import matches
@@ -112,7 +111,7 @@ def _recognised(path: Path, encoding: str | None) -> Found:
         surface = read_surfaces(path)[0]
         found = Found(path, ("wind",), hazard="release", height_m=surface.height_m, stamp="end")
         return replace(found, names=frozenset([f"AERMET at {surface.lon}"]))
-    if has_no_header(first_line(path)):
+    if headless_row(path):
         return Found(path, ("readings",), hazard="rain", unit="mm", daily=True)
     dialect = export_dialect(path, Dialect(encoding=encoding) if encoding else Dialect())
     return _table(path, next(iter_table(path, _KNOWN, dialect)))
