@@ -50,6 +50,9 @@ def test_ordinary_files_read_alike(read, text):
         (["1 234,5", "7"], {}, [1234.5, 7]),
         (["1,234", "7"], {"decimal": ","}, [1.234, 7]),
         (["1,234", "7"], {"decimal": "."}, [1234, 7]),
+        (["1.234", "0.987"], {}, [1.234, 0.987]),
+        (["1.234", "987"], {"decimal": "."}, [1.234, 987]),
+        (["1.234", "987"], {"decimal": ","}, [1234, 987]),
         (["<0.2", ">100"], {}, [0.1, 100]),
         (["NA", "#DIV/0!", "-999", "inf", "9999"], {}, [np.nan] * 4 + [9999]),
         (["Zero", "9999", "3"], {"missing": ("zero", 9999)}, [np.nan, np.nan, 3]),
@@ -64,6 +67,8 @@ def test_numbers(read, cells, dialect, expected):
     ("text", "message"),
     [
         ("id;v\na;1,234\n", "line 2.*ambiguous.*decimal"),
+        ("id;v\na;987\nb;1.234\n", "line 3.*ambiguous.*decimal"),
+        ("id;hour;w;v\na;14.30;0,5;1.234\n", "line 2.*ambiguous.*decimal"),
         ("id;v\na;1,5\nb;2.5\n", "decimal mark"),
         ("Title\nid,v\n\na,1\nb,about 2\n", "line 5, column 'v': 'about 2' is not a number"),
         ("id,v\na,1,5\n", "line 2 has more cells"),
@@ -147,3 +152,17 @@ def test_a_failed_write_leaves_nothing_behind(tmp_path):
     with pytest.raises(InputError, match="Cannot write"):
         write_text(tmp_path / "taken", "text")
     assert [path.name for path in tmp_path.iterdir()] == ["taken"]
+
+
+def test_a_point_is_for_decimals_where_another_column_or_the_quantity_shows_it(read):
+    assert read("id;v;w\na;1.234;0.5\n").numbers("v") == [1.234]
+    assert read("id;lon\na;11.250\n").numbers("lon", small=True) == [11.25]
+
+
+@pytest.mark.parametrize("mark", ".,")
+def test_a_short_last_piece_has_the_decimal_mark_of_the_earlier_ones(tmp_path, monkeypatch, mark):
+    monkeypatch.setattr(delimited, "BLOCK", 64)
+    (path := tmp_path / "table.csv").write_text(f"id;v\na;0{mark}5\n" + f"a;1{mark}234\n" * 230)
+    *_, last = tables.iter_table(path, ["id"])
+    assert last.lines[0] > 200
+    assert set(last.numbers("v")) == {1.234}

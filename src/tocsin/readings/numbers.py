@@ -75,17 +75,24 @@ def _valid(cells: Any, mark: str) -> NDArray[np.bool_]:
 
 def proven_marks(cells: Any) -> set[str]:
     """The decimal marks that some cell needs in order to be a number."""
+    cells = cells.unique()
     cells = cells.filter(matches(cells, r"^[-+]?[\d.,]*\d"))
     point, comma = _valid(cells, "."), _valid(cells, ",")
     return {mark for mark, only in ((".", point & ~comma), (",", comma & ~point)) if only.any()}
 
 
 def spelled(
-    cells: Any, missing: Sequence[str | float], unit: str, decimal: str | None, nearby: set[str]
+    cells: Any,
+    missing: Sequence[str | float],
+    unit: str,
+    decimal: str | None,
+    nearby: set[str],
+    doubt_point: bool,
 ) -> Spelled:
     """Read cells with words, limits, units, decimal commas or grouped thousands.
 
-    `nearby` holds the decimal marks seen in the other columns.
+    `nearby` holds the decimal marks seen in the other columns. With `doubt_point`, 1.234 is a
+    decimal only if some other cell proves that mark.
     """
     absent = np.asarray(cells.is_null()) | matches(cells, MISSING) | _listed(cells, missing)
     cells = pc.replace_substring_regex(cells, r"[\x{2212}\x{2013}]", "-")
@@ -105,13 +112,15 @@ def spelled(
     # 1,234 is read as thousands only if told so, or beside a cell such as 1,234.5.
     settled = decimal or matches(number, rf"^[-+]?{_grouped(mark)}[.,]\d").any()
     doubtful = valid & matches(number, re.escape(other)) & (not settled)
+    if doubt_point and len(marks) != 1:
+        doubtful |= matches(number, rf"^[-+]?{_grouped(',')}$")
     problems = {
         "is not a number. Mend it, or if it marks a missing value list it under missing = [...] "
         "in the site file.": ~absent & ~valid & ~_valid(number, other),
         "has another decimal mark than the other numbers. Use one mark throughout.": (
             ~absent & ~valid
         ),
-        f'is ambiguous: "{other}" may mark decimals or thousands. Set decimal = "," or '
+        'is ambiguous: its mark may be for decimals or for thousands. Set decimal = "," or '
         'decimal = "." in the site file.': doubtful,
     }
     number = pc.replace_substring(pc.if_else(valid, number, None), other, "")

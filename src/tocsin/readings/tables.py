@@ -45,12 +45,13 @@ _UNIT = re.compile(
 
 @dataclass(frozen=True)
 class Dialect:
-    """What a file cannot say about itself. Each field is a key of the site file."""
+    """What a file cannot say about itself. Each field but the last is a key of the site file."""
 
     date_order: DateOrder | None = None
     decimal: Literal[".", ","] | None = None
     missing: tuple[str | float, ...] = ()
     encoding: str = "utf-8-sig"
+    earlier_mark: str = ""  # the decimal mark that the file's earlier rows have proved
 
 
 PLAIN = Dialect()
@@ -137,15 +138,19 @@ class Table:
         sentinels: Sequence[float] = spelling.SENTINELS,
         unit: str = "",
         traces: str = "",
+        small: bool = False,
     ) -> Floats:
         """Cells as floats, NaN where missing. They may be followed by `unit`.
 
-        Cells that match the pattern `traces` are 0.
+        Cells that match the pattern `traces` are 0. `small`: the quantity stays below 1,000.
         """
         cells = self.columns[column]
-        values = spelling.plain(cells, self.dialect.missing, self._foreign_point(cells))
+        # Semicolons part the cells where the comma is for decimals, and the point for thousands.
+        doubt_point = self.separator == ";" and not small
+        foreign_point = self._foreign_point(cells, doubt_point)
+        values = spelling.plain(cells, self.dialect.missing, foreign_point)
         if values is None:
-            values = self._spelled(column, unit, traces)
+            values = self._spelled(column, unit, traces, doubt_point)
         marked = ~(np.abs(values) < 1e30) & self.filled(column)
         listed = [mark for mark in self.dialect.missing if not isinstance(mark, str)]
         marked |= spelling.among(values, [*sentinels, *listed])
@@ -157,6 +162,7 @@ class Table:
         stems: Sequence[str],
         units: Mapping[str, float],
         sentinels: Sequence[float] = spelling.SENTINELS,
+        small: bool = False,
     ) -> tuple[str, Floats] | None:
         """The column named by a stem and a unit, scaled by that unit's factor.
 
@@ -174,8 +180,14 @@ class Table:
                         f"{quoted(column)}. Convert it to {next(iter(units))}, or mend that row."
                     )
                 same = stated or next(iter(units))
-                return column, self.numbers(column, sentinels, same) * factors[stated]
+                return column, self.numbers(column, sentinels, same, small=small) * factors[stated]
         return None
+
+    def later_dialect(self) -> Dialect:
+        """For the rows after these, which may be too few to show their decimal mark."""
+        if self.separator == "," or self.dialect.decimal or len(self._marks) != 1:
+            return self.dialect
+        return replace(self.dialect, earlier_mark=min(self._marks))
 
     @cached_property
     def _headers(self) -> dict[str, list[str]]:
@@ -186,19 +198,22 @@ class Table:
 
     @cached_property
     def _marks(self) -> set[str]:
-        """The decimal marks that the table's first rows prove."""
+        """The decimal marks that the table's first rows prove, or else the rows before them."""
         texts = [c[:2000] for c in self.columns.values() if pa.types.is_string(c.type)]
-        return spelling.proven_marks(pa.concat_arrays(texts)) if texts else set()
+        own = spelling.proven_marks(pa.concat_arrays(texts)) if texts else None
+        return own or set(self.dialect.earlier_mark)
 
-    def _foreign_point(self, cells: Any) -> bool:
+    def _foreign_point(self, cells: Any, doubted: bool) -> bool:
         """Whether a point in these cells might group thousands."""
         if not pa.types.is_string(cells.type):
             return False
         if self.dialect.decimal:
             return self.dialect.decimal == ","
-        return self.separator not in (",", None) and "," in self._marks
+        if self.separator in (",", None):
+            return False
+        return "," in self._marks or (doubted and not self._marks)
 
-    def _spelled(self, column: str, unit: str, traces: str) -> Floats:
+    def _spelled(self, column: str, unit: str, traces: str, doubt_point: bool) -> Floats:
         encoded = self.strings(column).dictionary_encode(null_encoding="encode")
         rows = np.asarray(encoded.indices, dtype=np.intp)
         cells = encoded.dictionary
@@ -206,7 +221,7 @@ class Table:
             self.count("Traces, read as 0", spelling.matches(cells, traces)[rows])
             cells = pc.replace_substring_regex(cells, traces, "0")
         read = spelling.spelled(
-            cells, self.dialect.missing, unit, self.dialect.decimal, self._marks
+            cells, self.dialect.missing, unit, self.dialect.decimal, self._marks, doubt_point
         )
         for problem, bad in read.problems.items():
             self.refuse(bad[rows], column, problem)
@@ -270,19 +285,21 @@ def iter_table(
         if (path := one_sheet(given, keys, label)) != given:
             tally[f"Workbooks of which only the sheet {quoted(split_sheet(path)[1])} is read"] += 1
         units: dict[str, str] | None = None
+        own = dialect
         for block in read_blocks(path, keys, dialect.encoding, dialect.decimal):
             columns = _named(str(path), block.header, block.columns)
             tally["Rows shorter than the header, whose last cells are taken as empty"] += (
                 block.short_rows
             )
             table = Table(
-                str(path), columns, block.lines, dialect, block.separator, {}, tally, block.title
+                str(path), columns, block.lines, own, block.separator, {}, tally, block.title
             )
             table = table.select(_data_rows(table))
             if units is None:
                 tally["Lines above the header, skipped"] += len(block.title)
                 table, units = _take_units(table)
             yield replace(table, units=units)
+            own = table.later_dialect()
 
 
 def read_table(

@@ -78,11 +78,12 @@ def plainly_named(table: Table, wanted_m: float | None) -> tuple[Table, float | 
 def quantities(table: Table) -> tuple[dict[str, Floats], list[str]]:
     """The quantities that the table holds, in our units, and notes on its columns."""
     columns, notes, unused = {}, [], list(table.columns)
-    for name, (stems, units, _, _) in QUANTITIES.items():
+    for name, (stems, units, _, greatest) in QUANTITIES.items():
         if name == "wind_from_deg":
             compass_to_degrees(table, table.find(*_HEADERS[name]))
         found = _other_scale(table) if name == "temp_c" else None
-        found = found or table.measure(stems, units, SENTINELS + _NINES * (units is _SPEEDS))
+        marks = SENTINELS + _NINES * (units is _SPEEDS)
+        found = found or table.measure(stems, units, marks, small=greatest < 1000)
         if found is None:
             if name in WIND_COLUMNS[:2]:
                 raise table.lacks(quoted(name))
@@ -131,7 +132,7 @@ def _mostly(values: Floats, least: float, greatest: float) -> bool:
 def _other_scale(table: Table) -> tuple[str, Floats] | None:
     """A temperature in kelvin or Fahrenheit, in Celsius."""
     for scale, zero, degree in (("K", 273.15, 1.0), ("F", 32.0, 1.8)):
-        if found := table.measure(_TEMPERATURE, {scale: 1.0, f"deg{scale}": 1.0}):
+        if found := table.measure(_TEMPERATURE, {scale: 1.0, f"deg{scale}": 1.0}, small=True):
             return found[0], (found[1] - zero) / degree
     return None
 

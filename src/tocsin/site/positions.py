@@ -67,7 +67,8 @@ def costs_of(table: Table) -> Floats:
 def _pair(table: Table, kind: str, end: str) -> _Pair | None:
     """Both coordinates of a kind, if any row has them. `end` is "2" for a path's far end."""
     *axes, units = _AXES[kind]
-    east, north = (table.measure([s + end for s in stems], units, sentinels=()) for stems in axes)
+    small = kind == "lonlat"
+    east, north = (table.measure([s + end for s in stems], units, (), small) for stems in axes)
     if east is None and north is None:
         return None
     if east is None or north is None:
@@ -102,7 +103,7 @@ class Survey:
         """x_m, y_m and z_m by id; then x2_m and y2_m with `paths`, else radius_m."""
         places = self.points(table)
         x, y = places.to_numpy().T
-        if (height := table.measure(("z", "height"), METRES)) is None:
+        if (height := table.measure(("z", "height"), METRES, small=True)) is None:
             raise table.lacks("'z_m', the height above the ground")
         z = height[1]
         table.refuse(~((z >= 0) & (z <= 1000)), height[0], "is not a height above the ground.")
