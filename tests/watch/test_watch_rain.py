@@ -87,6 +87,28 @@ def test_a_counter_read_each_quarter_hour_in_inches(serve):
         assert "33 mm in 1 h" in last["drivers"]
 
 
+def test_an_hourly_gauge_counts_among_faster_ones(serve):
+    times = pd.date_range("2024-06-01", periods=120, freq="5min", tz="UTC")
+    rain = pd.DataFrame(0.0, times, ["A", "B", "Slow"]).assign(Slow=dry(10).iloc[:, 0])
+    rain.loc[times[108], "Slow"] = 35.0
+    with serve(ruled(sensors=None, watch={"interval_s": 300})) as client:
+        live.send(client, rain[:108])
+        live.send(client, rain[108:])
+        assert client.get("/warnings").json()[-1]["level"] == "warning"
+
+
+def test_zones_that_are_gone_leave_no_level_behind(serve):
+    rain = dry(4)
+    rain.iloc[3, 0] = 40.0
+    with serve(ruled()) as client:
+        live.send(client, rain.mask(rain > 0))
+    with serve(ruled(sensors=None)) as client:
+        live.send(client, rain[3:])
+        rows = client.get("/warnings?since=2024-06-01T03:00Z").json()
+        assert [(row["zone"], row["level"]) for row in rows] == [("all", "warning")]
+        assert [alert["headline"][:12] for alert in alerts(client, "rain")] == ["Rain warning"]
+
+
 def test_a_zone_whose_gauges_fall_silent_is_not_cleared(serve, receiver):
     site, rain = ruled(watch={"webhooks": receiver.url, "alert_from": "warning"}), dry(30)
     north_east = site.zones.holding(*site.sensors[["x_m", "y_m"]].to_numpy().T)[:, 0]

@@ -25,7 +25,7 @@ from pydantic import (
 from tocsin.errors import InputError
 from tocsin.readings.tables import DateOrder, Dialect
 from tocsin.readings.times import zone_of
-from tocsin.readings.units import canonical_unit
+from tocsin.readings.units import canonical_unit, speed_unit
 from tocsin.readings.words import quoted, suggestion
 from tocsin.site.buildings import Buildings
 
@@ -119,6 +119,16 @@ class Timed(_Spelling):
     file: File | None = None
     stamp: Annotated[Literal["start", "end"], _Lower] = "start"
 
+    @property
+    def ends(self) -> bool:
+        """Whether a time is the end of its interval."""
+        return self.stamp == "end"
+
+    @property
+    def own_dates(self) -> bool:
+        """Whether a daily total is of the date that it carries, whatever the time."""
+        return False
+
 
 class Readings(Timed):
     unit: Annotated[str, AfterValidator(canonical_unit)]
@@ -126,12 +136,21 @@ class Readings(Timed):
 
 class Wind(Timed):
     height_m: float = Field(gt=0, le=500)
+    unit: Annotated[str, AfterValidator(speed_unit)] | None = None  # of the speed
 
 
 class Gauges(Timed):
     unit: Annotated[Literal["mm", "cm", "in"], _Lower]
     day_ends: Annotated[time, BeforeValidator(_clock)] | None = None
     counter: bool = False  # values are running totals
+
+    @property
+    def ends(self) -> bool:
+        return self.counter or super().ends
+
+    @property
+    def own_dates(self) -> bool:
+        return self.day_ends not in (None, time())
 
 
 class Emergencies(_Spelling):

@@ -165,13 +165,8 @@ class RainJudge(Judge):
         with intake.lock:
             intake.tick()
             intake.learn_interval()
-            version, ended, now, rear = (
-                intake.version,
-                intake.ended,
-                intake.clock.now,
-                intake.clock.rear,
-            )
-            earliest = intake.earliest
+            version, ended, earliest = intake.version, intake.ended, intake.earliest
+            now, rear = intake.clock.now, intake.clock.rear
             if now is not None:
                 intake.earliest = FOREVER
         more, settled = False, True
@@ -230,12 +225,14 @@ class RainJudge(Judge):
                 "ON CONFLICT DO UPDATE SET zone = excluded.zone, time = excluded.time, probability "
                 "= excluded.probability, level = excluded.level, drivers = excluded.drivers",
             )
+            self._store.change(  # of zones that the site file no longer has
+                "DELETE FROM warnings WHERE issued BETWEEN ? AND ? AND place >= ?",
+                *(issued[0].value, issued[-1].value, len(zones)),
+            )
             overridden = bool(self._levels.overrides())
             for row, own, at in zip(rows.tolist(), outlooks, issued, strict=True):
                 levels, is_last = [outlook.level for outlook in own], row == last_stop - 1
-                heard = self._totals.live[
-                    row - self._totals.first
-                ]  # and not from the site's record
+                heard = self._totals.live[row - self._totals.first]  # not from the site's record
                 if (newest is None or row >= newest) and (heard or is_last):
                     if levels != before or overridden:
                         self._announce(

@@ -3,7 +3,6 @@
 from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
-from datetime import time
 
 import numpy as np
 
@@ -33,8 +32,7 @@ class Totals:
         assert section is not None
         self._site, self._section, self._intake, self.calendar = site, section, intake, calendar
         self._record = site.readings if site.has_readings else None
-        self._ends = section.counter or section.stamp == "end"
-        self._dated = calendar.daily and section.day_ends not in (None, time())
+        self._ends, self._dated = section.ends, calendar.daily and section.own_dates
         self.gauges = list(self._record.gauges if self._record else ())
         self.first, self.values = 0, np.empty((0, len(self.gauges)), np.float32)
         self.live = np.empty(0, bool)  # [row]: whether any of it was read live
@@ -97,8 +95,9 @@ class Totals:
         section, store, step = self._section, self._intake.store, self._step
         bounds = self.calendar.bounds(first, first + len(values))
         # Earlier stamps show each gauge's step, and earlier days a counter's habit of resets.
-        before = max(30 * step, 5 * DAY * section.counter)
-        after = max(self.calendar.step_h * HOUR, 15 * step)
+        interval = self.calendar.step_h * HOUR  # the longest step that a gauge may have
+        before = max(30 * step, SURE_STAMPS * interval, 5 * DAY * section.counter)
+        after = max(interval, 15 * step)
         times, numbers, read = store.readings(int(bounds[0]) - before, int(bounds[-1]) + after)
         order, live = np.argsort(numbers, kind="stable"), np.zeros(len(values), bool)
         columns, mm = {name: k for k, name in enumerate(self.gauges)}, MM_PER_UNIT[section.unit]
