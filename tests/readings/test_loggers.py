@@ -64,7 +64,8 @@ def test_a_height_in_a_header_is_the_roses_and_must_be_the_sites(saved):
 
 def test_a_rose_says_which_unit_it_assumed():
     rose = read_rose(pd.DataFrame({"wspd": [10], "wdir": [90]}))
-    assert rose.notes == ("'wspd' names no unit, and is read as m/s.",)
+    (note,) = rose.notes
+    assert note == "'wspd' names no unit, and is read as m/s. If it is not, set unit under [wind]."
 
 
 def test_a_midnight_written_as_a_date_among_hours_is_midnight(saved):

@@ -4,6 +4,7 @@ import pytest
 
 from tocsin.errors import InputError
 from tocsin.readings.wind import WindRose, read_rose, read_wind
+from tocsin.site import Site
 
 
 def read(columns, minutes=(0, 1)):
@@ -75,3 +76,19 @@ def test_a_typical_year_spliced_from_several_years(data):
     for rose in (WindRose.from_record(record.values), read_rose(path)):
         assert rose.calm == pytest.approx(0.12, abs=0.005)
         assert rose.frequency[rose.from_deg == 0].sum() < 0.05
+
+
+def test_the_site_file_gives_the_unit_of_a_speed_that_names_none():
+    def site(header, unit):
+        times = pd.date_range("2024-05-31", periods=2, freq="min", tz="UTC")
+        wind = pd.DataFrame({header: 36, "direction": 90, "ustar": 0.3}, times)
+        return Site.build(wind={"file": wind, "height_m": 2, "unit": unit}, wind_rose=wind)
+
+    for header, unit, m_s in (("speed", "Knots", 18.52), ("WS (kph)", "km/h", 10)):
+        own = site(header, unit)
+        assert own.wind.values.iloc[0, [0, 4]].tolist() == pytest.approx([m_s, 0.3])
+        assert own.wind_rose.speed_m_s == pytest.approx([m_s])
+    with pytest.raises(InputError, match="says m/s, but the wind is in mph"):
+        site("wind_speed_m_s", "mph")
+    with pytest.raises(InputError, match="Did you mean 'knots'"):
+        site("speed", "knot")

@@ -196,7 +196,7 @@ def test_the_rolling_mean_rate_opens_and_closes_its_alert(serve):
 def test_stamps_at_the_end_of_the_interval_and_an_export_that_detect_reads(serve, tmp_path):
     keys = SITE.replace('planned = "planned.csv"', 'decimal = ","')
     keys = keys.replace('unit = "ppm"', 'unit = "ppm"\nstamp = "end"')
-    keys = keys.replace("height_m = 3", 'height_m = 2\nstamp = "end"')
+    keys = keys.replace("height_m = 3", 'height_m = 2\nstamp = "end"\nunit = "knots"')
     for folder in (tmp_path, tmp_path / "export"):
         folder.mkdir(exist_ok=True)
         pad.SENSORS.to_csv(folder / "sensors.csv", index=False, decimal=",")

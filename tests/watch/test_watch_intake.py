@@ -178,6 +178,24 @@ def test_a_followed_file_keeps_its_row_of_units(intake, tmp_path):
     assert intake.store.wind(NEVER, FOREVER)["wind_speed_m_s"].tolist() == pytest.approx([10, 5])
 
 
+def test_earlier_lines_settle_the_spelling_of_a_followed_file(intake, tmp_path):
+    (path := tmp_path / "logger.csv").write_text("time;E\n31/05/2024 02:00;1,9\n")
+    follow(intake, path)
+    path.write_text("time;E\n01/06/2024 02:00;1,934\n")
+    follow(intake, path)
+    assert stored(intake) == {(-1440, "E", 1.9), (0, "E", 1.934)}
+
+
+def test_followed_wind_goes_on_through_the_hour_that_comes_twice(intake, tmp_path):
+    (path := tmp_path / "wind.csv").write_text("time,wind_speed,wind_dir\n")
+    times = pd.date_range("2024-10-27 00:50", periods=3, freq="10min", tz="UTC")
+    for time in times:
+        intake.clock.advance(time.value - MINUTE)
+        path.write_text(f"{path.read_text()}{time.tz_convert('Europe/Rome'):%F %R},3,90\n")
+        follow(intake, path, wind=True)
+    assert list(intake.store.wind(NEVER, FOREVER).index) == list(times)
+
+
 def test_the_service_waits_for_a_followed_file(serve, tmp_path):
     path = tmp_path / "later.csv"
     with serve(live.bare(follow=path)) as client:

@@ -7,10 +7,15 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from tocsin.errors import InputError
-from tocsin.readings.words import key, quoted, suggestion
+from tocsin.readings.words import key, one_of, quoted, suggestion
 
 GAS_CONSTANT_J_MOL_K = 8.314462618
 MM_PER_UNIT = {"mm": 1.0, "cm": 10.0, "in": 25.4}
+SPEEDS = {  # in m/s. "" is a speed with no unit
+    "m/s": 1.0, "mps": 1.0, "m s-1": 1.0, "km/h": 1 / 3.6, "kph": 1 / 3.6, "mph": 0.44704,
+    **dict.fromkeys(("meters/second", "metres/second", "m/sec"), 1.0),
+    **dict.fromkeys(("kt", "kts", "kn", "knots"), 1852 / 3600), "": 1.0,
+}  # fmt: skip
 
 _MOLE_FRACTION = {"%": 1e-2, "ppm": 1e-6, "ppb": 1e-9, "ppt": 1e-12}
 _KG_M3 = {"kg/m3": 1.0, "g/m3": 1e-3, "mg/m3": 1e-6, "ug/m3": 1e-9, "ng/m3": 1e-12}
@@ -67,6 +72,14 @@ def canonical_unit(unit: str) -> str:
         names = ", ".join([*_MOLE_FRACTION, *_KG_M3])
         raise InputError(f"Unknown unit {quoted(unit)}. Use one of {names}.")
     return known
+
+
+def speed_unit(text: str) -> str:
+    """The usual spelling of a unit of speed."""
+    usual = {SPEEDS[unit]: unit for unit in ("m/s", "km/h", "mph", "knots")}
+    unit = next((usual[SPEEDS[name]] for name in SPEEDS if name and key(name) == key(text)), text)
+    one_of("unit", unit, usual.values())
+    return unit
 
 
 def needs_gas(unit: str) -> bool:

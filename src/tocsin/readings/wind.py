@@ -17,6 +17,7 @@ from tocsin.readings.wind_table import (
     WIND_COLUMNS,
     as_given,
     compass_to_degrees,
+    measured_wind,
     plainly_named,
     quantities,
 )
@@ -38,10 +39,12 @@ def read_wind(
     interval_s: float | None = None,
     allow_empty: bool = False,
     height_m: float | None = None,
+    unit: str | None = None,
 ) -> Record:
     """Read a file, a glob or a DataFrame into WIND_COLUMNS, NaN where absent or impossible.
 
-    An AERMET file's speeds are brought to `height_m`. A height in a header must be that one.
+    An AERMET file's speeds are brought to `height_m`. A height in a header must be that one,
+    and a unit of speed must be `unit`.
     """
     collector = Collector()
     if aermet := is_surface(source):
@@ -52,16 +55,7 @@ def read_wind(
     else:
         pieces = collector.pieces(source, "wind", timezone, dialect, stamp)
     for table, times, repeat in pieces:
-        if aermet:
-            columns, notes = as_given(table), list[str]()
-        else:
-            table, stated = plainly_named(table, height_m)
-            if stated and height_m and stated != height_m:
-                raise InputError(
-                    f"{table.name} has the wind at {stated:g} m. Set height_m = {stated:g} under "
-                    "[wind]."
-                )
-            columns, notes = quantities(table)
+        columns, notes = (as_given(table), []) if aermet else measured_wind(table, height_m, unit)
         for name, values in columns.items():
             collector.add(name, times, repeat, values)
         for note in notes:
@@ -128,7 +122,7 @@ class WindRose:
         return cls(bins // 3 * width, means[bins % 3], counts / len(speed), calm)
 
 
-def read_rose(source: Source, *, dialect: Dialect = PLAIN) -> WindRose:
+def read_rose(source: Source, *, dialect: Dialect = PLAIN, unit: str | None = None) -> WindRose:
     """From a table of frequencies on any scale, or from a station record, which needs no times."""
     if is_surface(source):
         surfaces = read_surfaces(source)
@@ -137,7 +131,7 @@ def read_rose(source: Source, *, dialect: Dialect = PLAIN) -> WindRose:
         return replace(WindRose.from_record(hours), height_m=surfaces[0].height_m, notes=(*notes,))
     table = read_table(source, (*WIND_COLUMNS, *TIME_NAMES, "frequency"), dialect, "wind_rose")
     table, height_m = plainly_named(table, None)
-    columns, notes = quantities(table)
+    columns, notes = quantities(table, unit)
     notes = [note for note in notes if not note.startswith(UNUSED)] + notes_of(table.tally)
     return replace(_rose_of(table, columns), height_m=height_m, notes=tuple(notes))
 

@@ -5,15 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from tocsin.errors import InputError
 from tocsin.readings.numbers import SENTINELS
 from tocsin.readings.tables import Floats, Table
+from tocsin.readings.units import SPEEDS
 from tocsin.readings.words import key, listing, quoted, unprocessed
 
-_SPEEDS = {
-    "m/s": 1.0, "mps": 1.0, "m s-1": 1.0, "km/h": 1 / 3.6, "kph": 1 / 3.6, "mph": 0.44704,
-    **dict.fromkeys(("meters/second", "metres/second", "m/sec"), 1.0),
-    **dict.fromkeys(("kt", "kts", "kn", "knots"), 1852 / 3600), "": 1.0,
-}  # fmt: skip
 _NINES = (99, 99.9, 99.99)  # a missing speed in any unit
 _DEGREES = {"deg": 1.0, "degrees": 1.0, "": 1.0}
 _METRES = {"m": 1.0, "": 1.0}
@@ -26,13 +23,13 @@ _COMPASS = (
 
 # Each column's names, its units, and the least and greatest values that can be real.
 QUANTITIES: dict[str, tuple[tuple[str, ...], dict[str, float], float, float]] = {
-    "wind_speed_m_s": (("wind_speed", "speed", "ws", "wspd"), _SPEEDS, 0, 75),
+    "wind_speed_m_s": (("wind_speed", "speed", "ws", "wspd"), SPEEDS, 0, 75),
     "wind_from_deg": (
         ("wind_from", "wind_direction", "wind_dir", "direction", "wd", "wdir"), _DEGREES, 0, 360
     ),
     "sigma_theta_deg": (("sigma_theta",), _DEGREES, 0, 180),
     "obukhov_m": (("obukhov", "obukhov_length"), _METRES, -np.inf, np.inf),
-    "ustar_m_s": (("ustar", "friction_velocity"), _SPEEDS, 1e-4, 5),
+    "ustar_m_s": (("ustar", "friction_velocity"), SPEEDS, 1e-4, 5),
     "mixing_height_m": (("mixing_height",), _METRES, 1, 9000),
     "temp_c": (_TEMPERATURE, {"C": 1.0, "degC": 1.0, "": 1.0}, -90, 60),
     "pressure_pa": (("pressure", "air_pressure"), _PASCALS, 40_000, 115_000),
@@ -75,14 +72,42 @@ def plainly_named(table: Table, wanted_m: float | None) -> tuple[Table, float | 
     return replace(table, columns=columns, units=units), stated
 
 
-def quantities(table: Table) -> tuple[dict[str, Floats], list[str]]:
-    """The quantities that the table holds, in our units, and notes on its columns."""
+def measured_wind(
+    table: Table, height_m: float | None, unit: str | None
+) -> tuple[dict[str, Floats], list[str]]:
+    """`quantities`, of a table whose headers may state a height. That must be `height_m`."""
+    table, stated = plainly_named(table, height_m)
+    if stated and height_m and stated != height_m:
+        raise InputError(
+            f"{table.name} has the wind at {stated:g} m. Set height_m = {stated:g} under [wind]."
+        )
+    return quantities(table, unit)
+
+
+def _with_speed_unit(table: Table, unit: str) -> Table:
+    """As if its row of units said so. A unit that the table states must be the same."""
+    if (column := table.find(*_HEADERS["wind_speed_m_s"])) is None:
+        return table
+    row, stems = key(table.units.get(column, "")), QUANTITIES["wind_speed_m_s"][0]
+    for name, factor in SPEEDS.items():
+        says = key(name) == row or any(key(stem + name) == key(column) for stem in stems)
+        if name and says and factor != SPEEDS[unit]:
+            raise InputError(
+                f"{table.name}: column {quoted(column)} says {name}, but the wind is in {unit}. "
+                "Rename it, or change unit under [wind]."
+            )
+    return table if row else replace(table, units=table.units | {column: unit})
+
+
+def quantities(table: Table, unit: str | None) -> tuple[dict[str, Floats], list[str]]:
+    """The quantities that the table holds, in our units, and notes. `unit` is the speed's."""
+    table = _with_speed_unit(table, unit) if unit else table
     columns, notes, unused = {}, [], list(table.columns)
     for name, (stems, units, _, greatest) in QUANTITIES.items():
         if name == "wind_from_deg":
             compass_to_degrees(table, table.find(*_HEADERS[name]))
         found = _other_scale(table) if name == "temp_c" else None
-        marks = SENTINELS + _NINES * (units is _SPEEDS)
+        marks = SENTINELS + _NINES * (units is SPEEDS)
         found = found or table.measure(stems, units, marks, small=greatest < 1000)
         if found is None:
             if name in WIND_COLUMNS[:2]:
@@ -92,14 +117,15 @@ def quantities(table: Table) -> tuple[dict[str, Floats], list[str]]:
         unused.remove(column)
         if column == table.find(*stems) and column not in table.units and units is not _DEGREES:
             notes.append(f"{quoted(column)} names no unit, and is read as {next(iter(units))}.")
+            notes[-1] += " If it is not, set unit under [wind]." * (name == "wind_speed_m_s")
         if name == "temp_c" and _mostly(values, 180, 335):
             values = values - 273.15
             notes.append(f"{quoted(column)} holds kelvin, and is converted.")
         elif name == "pressure_pa":
-            for unit in ("hPa", "kPa"):
-                if _mostly(values * _PASCALS[unit], 50_000, 110_000):
-                    values = values * _PASCALS[unit]
-                    notes.append(f"{quoted(column)} holds {unit}, and is converted.")
+            for other in ("hPa", "kPa"):
+                if _mostly(values * _PASCALS[other], 50_000, 110_000):
+                    values = values * _PASCALS[other]
+                    notes.append(f"{quoted(column)} holds {other}, and is converted.")
         columns[name] = values
     notes += [f"{UNUSED}: {listing(unused)}."] if unused else []
     return _screened(table, columns), notes

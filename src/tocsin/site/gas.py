@@ -1,6 +1,6 @@
 """A site with gas sensors."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -78,7 +78,9 @@ class GasSite(Site):
             area = area_around(tables | ({"fence": posts} if len(posts) else {}), buildings)
         rose, height_m = None, settings.wind.height_m if settings.wind else 10.0
         if settings.wind_rose is not None:
-            rose = read_rose(settings.wind_rose, dialect=dialect).at(height_m, settings.roughness_m)
+            speed_unit = settings.wind.unit if settings.wind else None
+            rose = read_rose(settings.wind_rose, dialect=dialect, unit=speed_unit)
+            rose = rose.at(height_m, settings.roughness_m)
         return cls(
             gas=gas,
             elevation_m=settings.elevation_m,
@@ -149,8 +151,7 @@ class GasSite(Site):
         """
         table = span_table(source, self.settings.dialect(), "truth")
         truth = truth_of(table, self.timezone, _ids(self.sources))
-        in_metres = self.frame is None and self.area_m is not None
-        survey = Survey(self.frame, self.settings.crs, local=in_metres)
+        survey = replace(self.survey(), local=self.frame is None and self.area_m is not None)
         truth["x_m"], truth["y_m"] = survey.xy(table)
         return truth[["start", "end", "source", "x_m", "y_m", "rate_kg_h", "ignore"]]
 

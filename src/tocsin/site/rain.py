@@ -16,7 +16,7 @@ from tocsin.readings.tables import PLAIN
 from tocsin.readings.times import Ints, zone_of
 from tocsin.readings.words import listing
 from tocsin.site.emergencies import Emergencies, read_emergencies
-from tocsin.site.positions import MAX_RANGE_M, Survey, place_table
+from tocsin.site.positions import Survey, place_table
 from tocsin.site.settings import RainSettings
 from tocsin.site.site import Site
 from tocsin.site.zones import REGION, Zones
@@ -92,9 +92,7 @@ class RainSite(Site):
         if section is None or section.file is None:
             return None
         timezone = section.timezone or self.timezone
-        in_metres = self.frame is None and self.sensors is not None
-        survey = Survey(self.frame, self.settings.crs, MAX_RANGE_M["rain"], local=in_metres)
-        dialect = self.settings.dialect(section)
+        survey, dialect = self.survey(), self.settings.dialect(section)
         table, zones = read_emergencies(section.file, timezone, dialect, survey, self.zones)
         dates = table["time"].dt.tz_convert(zone_of(timezone or "UTC")).dt.tz_localize(None)
         dates = dates.dt.normalize()

@@ -80,9 +80,14 @@ class Site(ABC):
     def has_readings(self) -> bool:
         return self.settings.readings is not None and self.settings.readings.file is not None
 
+    def survey(self) -> Survey:
+        """To place one more table among those that the site has."""
+        local = self.frame is None and self.sensors is not None
+        return Survey(self.frame, self.settings.crs, MAX_RANGE_M[self.settings.hazard], local=local)
+
     def reading_options(self, section: Timed | None) -> dict[str, Any]:
-        """How the table of a section spells its times and numbers; for wind, also its height."""
-        own = {"height_m": section.height_m} if isinstance(section, Wind) else {}
+        """How the table of a section spells its times and numbers; for wind, its height and unit."""
+        own = section.model_dump(include={"height_m", "unit"}) if isinstance(section, Wind) else {}
         return own | {
             "timezone": (section and section.timezone) or self.timezone,
             "stamp": section.stamp if section else "start",

@@ -13,6 +13,7 @@ from tocsin.errors import InputError
 from tocsin.readings.output import replacing
 from tocsin.readings.tables import Dialect, write_table
 from tocsin.readings.times import as_index
+from tocsin.readings.units import SPEEDS
 from tocsin.release.events import COLUMNS
 from tocsin.site import Site
 from tocsin.watch.ledger import event_rows
@@ -37,7 +38,8 @@ def export(site: Site, database: Path, folder: Path) -> None:
             rows = json.loads(warning_rows(store, NEVER, FOREVER, most=-1))
             write_table(pd.DataFrame(rows, columns=WARNING_COLUMNS), folder / "warnings.csv")
             return
-        _write(_wind(store), folder / "wind.csv", settings.dialect(getattr(settings, "wind", None)))
+        wind = getattr(settings, "wind", None)
+        _write(_wind(store, wind and wind.unit), folder / "wind.csv", settings.dialect(wind))
         events = pd.DataFrame(event_rows(store, NEVER, FOREVER), columns=[*COLUMNS, "open"])
         write_table(events, folder / "events.csv")
 
@@ -48,12 +50,15 @@ def _readings(store: Store) -> Iterator[pd.DataFrame]:
         yield pd.DataFrame({"sensor": names[sensors], "value": values}, as_index(times))
 
 
-def _wind(store: Store) -> Iterator[pd.DataFrame]:
+def _wind(store: Store, unit: str | None) -> Iterator[pd.DataFrame]:
     since = NEVER
     while since < FOREVER:
         sql = "SELECT time FROM wind WHERE time >= ? ORDER BY time LIMIT 1 OFFSET 100000"
         until = store.one(sql, since) or FOREVER
-        yield store.wind(since, until)
+        wind = store.wind(since, until)
+        if unit not in (None, "m/s"):
+            wind.insert(0, f"wind_speed ({unit})", wind.pop("wind_speed_m_s") / SPEEDS[unit])
+        yield wind
         since = until
 
 

@@ -6,7 +6,7 @@ import re
 import tempfile
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,7 @@ from tocsin.readings.tables import iter_table
 from tocsin.readings.times import TIME_NAMES
 from tocsin.site import GasSite
 from tocsin.watch.intake import Intake, Receipt
-from tocsin.watch.tables import series_in, wind_in
+from tocsin.watch.tables import proved_by, series_in, wind_in
 
 BLOCK_BYTES, MARK_BYTES = 2**18, 1024
 log = logging.getLogger(__name__)
@@ -35,6 +35,8 @@ class Follower:
         self._name = "followed wind" if wind else "followed readings"
         self._place = Place(**intake.store.fact(self._name) or {})
         self._head: list[bytes] | None = None
+        # New lines are too few to show what 01/02 or 1.234 means, so earlier ones are remembered.
+        self._proved: dict[str, Any] = intake.store.fact(f"{self._name}: spelling") or {}
         settings = intake.site.settings
         self._dialect = settings.dialect(getattr(settings, "wind" if wind else "readings"))
         if path.suffix.lower() == ".gz" or not "\n".encode(self._dialect.encoding).endswith(b"\n"):
@@ -64,7 +66,9 @@ class Follower:
         lines = list(enumerate(whole.split(b"\n")[:-1], place.line))
         self._take(lines[max(len(self._head) + 1 - place.line, 0) :])
         place = Place(place.offset + len(whole), place.line + len(lines), _mark(before + whole))
-        self._intake.store.remember(self._name, asdict(place))
+        with (store := self._intake.store).write():
+            store.remember(self._name, asdict(place))
+            store.remember(f"{self._name}: spelling", self._proved)
         self._place = place
         return True
 
@@ -115,13 +119,16 @@ class Follower:
         return [(lines[0][0] if len(lines) == 1 else 0, row) for row in rows]
 
     def _parse(self, path: Path) -> list[Any]:
-        site = self._intake.site
+        intake, site = self._intake, self._intake.site
+        self._proved |= proved_by(path, self._dialect)
+        dialect = replace(self._dialect, **self._proved)
+        dialect = replace(dialect, date_order=self._dialect.date_order or dialect.date_order)
         if self._wind:
             assert isinstance(site, GasSite)
-            return wind_in(site, path)
+            return wind_in(site, path, intake.wind_spelling, dialect)
         return [
             (stamp, sensor, value)
-            for sensor, stamps, values in series_in(site, path, self._intake.spelling)
+            for sensor, stamps, values in series_in(site, path, intake.spelling, dialect)
             for stamp, value in zip(stamps.tolist(), values.tolist(), strict=True)
         ]
 

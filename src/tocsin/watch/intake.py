@@ -9,7 +9,6 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import time as time_of_day
 from typing import Any, TypeVar
 
 import numpy as np
@@ -195,12 +194,9 @@ class Intake:
 
     def _spelling(self, section: Timed | None) -> Spelling:
         options = self.site.reading_options(section)
-        ends = options["stamp"] == "end" or getattr(section, "counter", False)
-        own_dates = getattr(section, "day_ends", None) not in (None, time_of_day())
+        date_is_end = section is not None and section.ends and not section.own_dates
         missing = options["dialect"].missing
-        return Spelling(
-            options["timezone"], missing, ends and not own_dates, lambda: self.clock.now
-        )
+        return Spelling(options["timezone"], missing, date_is_end, lambda: self.clock.now)
 
     def _span(self) -> range:
         if self.replaying:

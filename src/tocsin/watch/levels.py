@@ -4,10 +4,9 @@ import time
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from tocsin.errors import InputError
 from tocsin.rain.levels import LEVELS, NO_DATA
 from tocsin.readings.calendar import HOUR
-from tocsin.readings.words import listing, quoted, suggestion
+from tocsin.readings.words import listing, one_of
 from tocsin.report.rain_prose import chance, level_name, zone_name
 from tocsin.site import RainSite
 from tocsin.site.zones import REGION
@@ -58,8 +57,7 @@ class Levels:
 
     def override(self, zone: str, level: str | None, hours: float, note: str, model: int) -> None:
         """With no level, the model's is in force again."""
-        if zone not in self.zones:
-            raise InputError(f"Unknown zone {quoted(zone)}. {suggestion(zone, self.zones)}")
+        one_of("zone", zone, self.zones)
         overrides = self.overrides()
         overrides.pop(zone, None)
         action = "override lifted"

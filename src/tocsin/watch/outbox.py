@@ -41,7 +41,8 @@ class Courier:
             except (OSError, ValueError, httpx.HTTPError, httpx.InvalidURL) as error:
                 wait_s = min(FIRST_WAIT_S * 2 ** min(tried, 20), LONGEST_WAIT_S)
                 self._retries[number] = tried + 1, time.monotonic() + wait_s
-                fault = f"Alerts are not reaching {self.name}: {error or type(error).__name__}."
+                why = str(error) or type(error).__name__
+                fault = f"Alerts are not reaching {self.name}: {why}."
                 if fault != self.fault:
                     log.warning("%s", fault)
                 self.fault = fault

@@ -26,7 +26,7 @@ class Replay:
         section = site.settings.readings
         if section is None or section.file is None:
             raise InputError("A replay needs the site's readings. Give file under [readings].")
-        series = series_in(site, section.file, intake.spelling)
+        series = series_in(site, section.file, intake.spelling, site.settings.dialect(section))
         self._names = [name for name, _, _ in series]
         times = np.concatenate([stamps for _, stamps, _ in series])
         order = times.argsort(kind="stable")
@@ -35,7 +35,7 @@ class Replay:
         self._series = np.repeat(np.arange(len(series)), [len(own) for _, own, _ in series])[order]
         self._wind = pd.DataFrame()
         if isinstance(site, GasSite) and site.wind and site.settings.wind:
-            shift = round(site.wind.interval_s * SECOND) * (site.settings.wind.stamp == "end")
+            shift = round(site.wind.interval_s * SECOND) * site.settings.wind.ends
             self._wind = site.wind.values.set_axis(site.wind.values.index.astype("int64") + shift)
         if since is not None and since.value > self._times[-1]:
             raise InputError("There are no readings after that time.")

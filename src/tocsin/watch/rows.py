@@ -12,7 +12,7 @@ from tocsin.errors import InputError
 from tocsin.readings.numbers import SENTINELS
 from tocsin.readings.times import YEARS, zone_of
 from tocsin.readings.wind import QUANTITIES, WIND_COLUMNS
-from tocsin.readings.words import quoted, suggestion
+from tocsin.readings.words import one_of, quoted
 
 MAX_ROWS = 200_000  # in one request or message
 _EPOCH, _MICROSECOND = datetime(1970, 1, 1, tzinfo=UTC), timedelta(microseconds=1)
@@ -104,9 +104,8 @@ def reading_of(row: Any, spelling: Spelling) -> tuple[int, str, float]:
 def wind_of(row: Any, spelling: Spelling) -> tuple[int, list[float]]:
     """Its values are WIND_COLUMNS, NaN where absent."""
     time, *_ = _fields(row, "time", *WIND_COLUMNS[:2])
-    if unknown := row.keys() - {"time", *WIND_COLUMNS}:
-        name = min(unknown)
-        raise InputError(f"Unknown key {quoted(name)}. {suggestion(name[:60], WIND_COLUMNS)}")
+    for name in row:
+        one_of("key", name[:100], ("time", *WIND_COLUMNS))
     values = []
     for name, (_, _, least, greatest) in QUANTITIES.items():
         value = spelling.number(row.get(name))

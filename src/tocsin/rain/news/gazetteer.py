@@ -13,7 +13,7 @@ from tocsin.rain.news.language import entries, listed
 from tocsin.rain.news.towns import Name, areas, name_of, spellings, towns
 from tocsin.readings.times import Flags
 from tocsin.site.frame import Frame
-from tocsin.site.positions import MAX_RANGE_M, Survey, place_table
+from tocsin.site.positions import place_table
 from tocsin.site.rain import RainSite
 from tocsin.site.settings import News
 
@@ -86,9 +86,7 @@ def _own_places(site: RainSite, settings: News) -> Iterator[Place]:
     if settings.places is None:
         return
     table = place_table(settings.places, site.settings.dialect(), "places")
-    in_metres = site.frame is None and site.sensors is not None
-    survey = Survey(site.frame, site.settings.crs, MAX_RANGE_M["rain"], local=in_metres)
-    column = table.require("name", "place", "id")
+    survey, column = site.survey(), table.require("name", "place", "id")
     table.refuse(~table.filled(column), column, "is not a name. Fill it in or remove the row.")
     x, y = survey.xy(table)
     for names, point in zip(table.text(column), _points(x, y, survey.frame), strict=True):
