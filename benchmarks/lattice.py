@@ -26,6 +26,7 @@ GRIDS = {"small": (64, 16), "usual": (192, 48), "large": (416, 104)}  # cells ac
 SIDE_M = 576.0
 MOVED_BYTES = 2 * 19 * 4  # by a cell's update
 REPEATS = 9
+GPU_LONGER = 50  # times the work, in each timing
 
 
 def city(across, up):
@@ -106,10 +107,24 @@ def _sweep(values):
         values[k] += np.float32(1)
 
 
-def roofline():
-    """A function that reads and writes, in place, as many bytes as so many million updates."""
-    values = np.ones(8_000_000 * MOVED_BYTES // 8, np.float32)
-    return lambda: _sweep(values), 8.0
+def roofline(device_name):
+    """A function that reads and writes as many bytes as so many million updates.
+
+    A CPU does it in place, like the lattice. A GPU uses its driver's copy.
+    """
+    values = np.random.default_rng(0).random(8_000_000 * MOVED_BYTES // 8, np.float32)
+    if device_name == "cpu":
+        return lambda: _sweep(values), 8.0
+    from tocsin.dispersion.lattice.gpu import cuda
+
+    source, target = cuda.to_device(values), cuda.to_device(values)
+
+    def copy():
+        for _ in range(GPU_LONGER):
+            target.copy_to_device(source, stream=cuda.default_stream())
+        cuda.synchronize()
+
+    return copy, 8.0 * GPU_LONGER
 
 
 def rates(jobs, clock):
@@ -136,10 +151,12 @@ if __name__ == "__main__":
     lbmpy, clock = peer("lbmpy"), time.process_time if given.cpu_time else time.perf_counter
     for grid in given.grids:
         solid = city(*GRIDS[grid])
-        steps = STEPS * max(round(2e7 / solid.size / STEPS), 1)
+        updates = 2e7 * (1 if given.device == "cpu" else GPU_LONGER)
+        steps = STEPS * max(round(updates / solid.size / STEPS), 1)
         work = solid.size * steps / 1e6
         run, held = ours(solid, given.device)
-        jobs = {"Tocsin": (lambda run=run, steps=steps: run(steps), work), "memory": roofline()}
+        jobs = {"Tocsin": (lambda run=run, steps=steps: run(steps), work)}
+        jobs["memory"] = roofline(given.device)
         variants = list(itertools.product(given.methods, given.patterns)) if lbmpy else []
         print("{0} x {0} x {1}:".format(*GRIDS[grid]), f"{held / solid.size:.0f} bytes a cell")
         pairs = []
@@ -149,6 +166,6 @@ if __name__ == "__main__":
             print("  lbmpy, {} {}: {lbmpy:.0f}; Tocsin {Tocsin:.0f}".format(*variant, **pairs[-1]))
         best = max(pairs, key=lambda pair: pair["lbmpy"]) if pairs else rates(jobs, clock)
         share = best["Tocsin"] / best["memory"]
-        print(f"  Tocsin {best['Tocsin']:.0f}: {share:.0%} of what the CPU's memory allows a pass")
+        print("  Tocsin {Tocsin:.0f}: {:.0%} of memory's {memory:.0f}".format(share, **best))
         if pairs:
             print(f"  {best['Tocsin'] / best['lbmpy']:.2f} times lbmpy's best", flush=True)

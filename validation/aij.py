@@ -73,16 +73,21 @@ def scores(case, solve=solve_wind, data=DATA, **settings):
     return {f"hit_{c}": hit_rate(points[c], wind[c], inflow.speed_m_s) for c in "uvw"}
 
 
+def nine_blocks(centre):
+    """Case C as rows of west, south, east, north and height. The centre's is so many cubes."""
+    centres = 2 * CUBE_M * (np.indices((3, 3)).reshape(2, -1).T - 1)
+    heights = CUBE_M * np.where(centres.any(axis=1), 1, centre)
+    return np.column_stack([centres - CUBE_M / 2, centres + CUBE_M / 2, heights])[heights > 0]
+
+
 def _block_of_nine(points, profile, solve, settings):
     speed = pd.Series(np.nan, points.index)
-    centres = 2 * CUBE_M * (np.indices((3, 3)).reshape(2, -1).T - 1)
     for (angle, centre), run in points.groupby(["wind_angle_deg", "centre_block"]):
-        heights = CUBE_M * np.where(centres.any(axis=1), 1, int(centre[0]))
-        boxes = np.column_stack([centres - CUBE_M / 2, centres + CUBE_M / 2, heights])
+        boxes = nine_blocks(int(centre[0]))
         # The file does not say which way the wind turns. At 45 degrees the measurements are
         # symmetric about the line y = -x, so it turns clockwise.
         inflow = inflow_of(profile, CUBE_M, 270 + angle)
-        speed[run.index] = wind_at(run, boxes[heights > 0], inflow, solve, **settings)["speed_m_s"]
+        speed[run.index] = wind_at(run, boxes, inflow, solve, **settings)["speed_m_s"]
     return {
         "hit_speed": hit_rate(points["speed_m_s"], speed, inflow.speed_m_s),
         "correlation": speed.corr(points["speed_m_s"]),

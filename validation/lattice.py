@@ -25,6 +25,7 @@ from tocsin.dispersion.lattice.tunnel import Tunnel
 from tocsin.dispersion.urban.flow import Inflow
 from tocsin.scores.dispersion import fac2, fractional_bias, nmse
 from tocsin.site.city import HEIGHTS_M, intersections, paper_city
+from tocsin.studies.release.city import SOURCES
 
 XYZ = cube_array.XYZ
 FLOW_THROUGHS = 20
@@ -85,12 +86,44 @@ def cubes(cells, **options):
     return points, result, {"FAC2": fac2(*pair), "FB": fractional_bias(*pair), "NMSE": nmse(*pair)}
 
 
-def city(cells, from_deg, **options):
-    """A run that goes unstable raises an error."""
+def nine(cells, angle_deg, centre=1, **options):
+    """Case C, whose thermistors read the mean of the speed, so eddies count in it."""
+    points = pd.read_csv(DATA / "aij" / "C_points.csv")
+    points = points[(points.wind_angle_deg == angle_deg) & (points.centre_block == f"{centre}D")]
+    boxes = aij.nine_blocks(centre)
+    inflow = aij.inflow_of(DATA / "aij" / "C_inflow.csv", aij.CUBE_M, 270 + angle_deg)
+    settings = {"roughness_m": inflow.roughness_m, "cell_m": cells and aij.CUBE_M / cells}
+    area = [*boxes[:, :2].min(axis=0), *boxes[:, 2:4].max(axis=0)]
+    site = site_of(shapely.box(*boxes[:, :4].T), boxes[:, 4], points, area_m=area, **settings)
+    result = simulate(site.buildings, mesh_for(site), inflow, **options)
+    xyz, eddies = points[XYZ].to_numpy(), result.turbulence
+    near, weights = result.flow.mesh.stencil(xyz)
+    variance = ((2 * eddies.horizontal + eddies.vertical).flat[near] * weights).sum(axis=1)
+    points = points.assign(model=np.sqrt((result.flow.at(xyz) ** 2).sum(axis=1) + variance))
+    hits = aij.hit_rate(points.speed_m_s, points.model, inflow.speed_m_s)
+    return points, result, {"hit speed": hits, "correlation": points.model.corr(points.speed_m_s)}
+
+
+def city_of(cells):
     blocks, crossings = paper_city(), intersections()
     cell_m = cells and float(np.mean(HEIGHTS_M)) / cells
     site = site_of(blocks.footprints, blocks.heights_m, crossings, cell_m=cell_m)
-    mesh, inflow = mesh_for(site), Inflow(from_deg, 1.0)
+    return blocks, crossings, mesh_for(site)
+
+
+def streets(cells, from_deg, **options):
+    """How much gas the city's streets carry from five crossings to the next ones, in s/m3."""
+    blocks, crossings, mesh = city_of(cells)
+    xyz, chosen = crossings[XYZ].to_numpy(), crossings.id.isin(SOURCES).to_numpy()
+    inflow = Inflow(from_deg, 1.0, roughness_m=0.3)
+    result = simulate(blocks, mesh, inflow, sources=xyz[chosen], **options)
+    gas = result.concentration(xyz) * ~np.eye(len(xyz), dtype=bool)[chosen]
+    return gas, result, {"highest elsewhere, median, in 1e-3": 1e3 * np.median(gas.max(axis=1))}
+
+
+def city(cells, from_deg, **options):
+    """A run that goes unstable raises an error."""
+    (blocks, crossings, mesh), inflow = city_of(cells), Inflow(from_deg, 1.0)
     once_s = Tunnel.around(blocks, mesh, inflow).flow_through_s
     lengths = {"spin_up_s": 2 * once_s, "average_s": (FLOW_THROUGHS - 2) * once_s}
     result = simulate(blocks, mesh, inflow, **lengths, **options)

@@ -48,17 +48,18 @@ def compile_all():
     lattice = tiny()
     f, at = lattice.f, lattice.row_faces
     for kernel, *arguments in (
-        (gpu.step_cells, lattice, f, 0, True),
+        (gpu.step_cells, lattice, f, tuple(lattice.slots[0].astype(np.uint64)), at, 0, True),
         (gpu.step_walls, lattice, 0),
         (gpu.find_fluxes, lattice, f, f, f, 0, 0),
         (gpu.apply_fluxes, lattice, f, f, 0, 0),
         (gpu.add_to_sums, f, f, f, 0, 0),
         (gpu.scatter, f, at, f),
         (gpu.gather, f, at, f),
+        (gpu.find_excess, f, 0, f[0], f),
     ):
         ptx, _ = cuda.compile_ptx(kernel, tuple(map(typeof, arguments)), cc=(8, 0))
         assert ".entry" in ptx
-        assert "st.global.f32" in ptx
+        assert "st.global" in ptx
         assert "sqrt.rn.f64" not in ptx  # slow on most GPUs
         assert "div.rn.f64" not in ptx
 
@@ -100,6 +101,9 @@ def test_unknown_device_lists_the_right_ones():
 
 if __name__ == "__main__":
     if sys.argv[1:]:
+        from tocsin.dispersion.lattice import gpu
+
+        gpu.recorded = lambda launches: lambda: launches(0)  # the simulator has no graphs
         np.save(sys.argv[1], outcome("cuda"))
     else:
         compile_all()

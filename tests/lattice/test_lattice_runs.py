@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import shapely
+from shapely.affinity import rotate
 
 import tocsin
 from tocsin.dispersion.lattice import Release, mesh_for, run, simulate, tunnel
@@ -184,13 +185,48 @@ def test_cells_follow_the_setting_and_the_memory():
         mesh_for(city(cell_m=0.1))
 
 
-@pytest.mark.parametrize("from_deg", [270, 247, 225])
-def test_the_citys_streets_stay_open(from_deg):
-    site = city()
-    turned = Tunnel.around(site.buildings, mesh := mesh_for(site), Inflow(from_deg, 1.0))
-    line = np.linspace(-220, 220, 500)
-    street = np.r_[np.c_[line, 0 * line], np.c_[110 + 0 * line, line]]
-    corner = [turned.mesh.west_m, turned.mesh.south_m]
-    x, y = ((turned.turned(street) - corner) // mesh.cell_m).astype(int).T
-    assert not turned.mesh.roofs[y, x].any()
-    assert int(turned.mesh.roofs.sum()) == pytest.approx(int(mesh.roofs.sum()), rel=0.02)
+def turned(buildings, clockwise_deg):
+    footprints = [rotate(shape, -clockwise_deg, origin=(0, 0)) for shape in buildings.footprints]
+    return Buildings(np.array(footprints), buildings.heights_m)
+
+
+@pytest.mark.parametrize("grid_deg", [0, 29, 89.7])
+@pytest.mark.parametrize("wind_deg", [270, 247, 225, 10])
+def test_the_citys_walls_are_flat_in_any_wind(grid_deg, wind_deg):
+    blocks = turned(paper_city(), grid_deg)
+    mesh = Mesh.of(blocks, (-320, -320, 320, 320), 90, 5, 5)
+    frame = Tunnel.around(blocks, mesh, inflow := Inflow(wind_deg + grid_deg, 1.0))
+    solid = frame.mesh.roofs > 0
+    assert solid.sum() == solid.any(axis=0).sum() * solid.any(axis=1).sum() == 16 * 20**2
+    along = np.array([1, frame.slant]) / np.hypot(1, frame.slant)
+    np.testing.assert_allclose(inflow.heading @ frame.axes[:2, :2], along, atol=1e-9)
+    assert abs(frame.slant) < 1.001
+
+
+def test_round_tanks_leave_the_wind_along_the_lattice():
+    tank = Buildings(np.array([shapely.Point(0, 0).buffer(10)]), np.r_[10.0])
+    assert (
+        Tunnel.around(tank, Mesh.of(tank, (-20, -20, 20, 20), 20, 2, 2), Inflow(247, 1)).slant == 0
+    )
+
+
+def along_a_street(cells, from_deg):
+    """The speed in the middle of one that runs east."""
+    sides = Buildings(
+        shapely.box(-20, [-12 - cells, cells], 20, [-cells, 12 + cells]), np.r_[12, 12]
+    )
+    mesh = Mesh.of(sides, (-24, -18 - cells, 24, 18 + cells), 20, 2, 2)
+    result = simulate(sides, mesh, Inflow(from_deg, 2.0), spin_up_s=80, average_s=60)
+    return result.flow.at(np.array([[0.0, 0, 3]]))[0, 0]
+
+
+def test_an_oblique_wind_blows_through_a_street_of_two_cells():
+    share = along_a_street(2, 240) / along_a_street(2, 270)
+    assert share == pytest.approx(np.cos(np.radians(30)), abs=0.25)
+
+
+@pytest.mark.parametrize(("cells", "from_deg"), [(2, 225), (3, 240)])
+def test_wind_blows_through_a_street_that_is_oblique_to_the_lattice(cells, from_deg, monkeypatch):
+    straight = along_a_street(cells, from_deg)
+    monkeypatch.setattr(tunnel, "LEAST_ALIGNED", 2)
+    assert 0.35 < along_a_street(cells, from_deg) / straight < 2.2

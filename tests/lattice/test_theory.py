@@ -12,7 +12,7 @@ from tocsin.dispersion.lattice.gusts import ENERGY, gusts
 from tocsin.dispersion.lattice.state import AIR, Lattice, Setup
 from tocsin.dispersion.lattice.walls import Drag
 
-NO_SLIP, SLIP = Drag(np.inf, np.inf, np.inf), Drag(0, 0, 0)
+NO_SLIP, SLIP = Drag(np.inf, np.inf), Drag(0, 0)
 WEIGHTS = np.array([1 / 3, 1 / 18, 1 / 36])[np.abs(DIRECTIONS).sum(axis=1)]
 
 
@@ -42,13 +42,13 @@ def street():
 
 def test_poiseuille_flow_has_the_parabola_and_its_pressure_drop():
     speed, viscosity, gap = 0.01, 0.1, 15
-    solid = np.zeros((80, 5, gap + 1), bool)
-    solid[:, 3:] = True
-    lattice = lattice_of(solid, speed, viscosity, drag=Drag(0, 0, np.inf))
-    u = wind_after(lattice, 6000)[0, 40, 1, 1:]
+    solid = np.zeros((80, gap + 2, 16), bool)
+    solid[:, -1] = True
+    lattice = lattice_of(solid, speed, viscosity, drag=NO_SLIP)
+    u = wind_after(lattice, 6000)[0, 40, 1:-1, 8]
     y = (np.arange(gap) + 0.5) / gap
     np.testing.assert_allclose(u, 6 * speed * y * (1 - y), atol=0.015 * speed)
-    pressure = sum(lattice.arriving(0))[:, 1, 8] / 3
+    pressure = sum(lattice.arriving(0))[:, 8, 8] / 3
     drop = (pressure[30] - pressure[50]) / 20
     assert drop == pytest.approx(12 * viscosity * speed / gap**2, rel=0.02)
 
@@ -130,6 +130,23 @@ def test_rough_ground_takes_the_stress_of_the_logarithmic_law():
     assert smooth - rough == pytest.approx(drag * speed**2 * (steps - 2), rel=0.1)
 
 
+def test_an_oblique_wind_carries_an_eddy_out_of_one_side_and_in_at_the_other():
+    shape, speed, steps = (64, 6, 32), 0.05, 200
+    x, _, y = np.indices(shape)
+
+    def eddy(east, north):
+        dx, dy = x - east, (y - north + 15.5) % 31 - 15.5
+        return 3e-3 * np.exp(-(dx**2 + dy**2) / 32) * np.array([-dy, dx, 0 * dx])
+
+    solid, mean = np.zeros(shape, bool), np.float32([speed, speed, 0])[:, None, None, None]
+    solid[:, -1] = True
+    inflow = np.broadcast_to(mean[None, :, 0], (1, 3, *shape[1:])).copy()
+    setup = Setup(solid, inflow, 0, np.full(64, 1e-3), 0, SLIP, slant=1.0)
+    found = wind_after(Lattice.of(setup, mean + eddy(22, 26)), 2 * steps)[:3] - mean
+    exact = eddy(22 + 2 * steps * speed, 26 + 2 * steps * speed)
+    assert np.corrcoef(found[:2, :, 2, 1:].ravel(), exact[:2, :, 2, 1:].ravel())[0, 1] > 0.9
+
+
 def test_sound_leaves_through_the_outlet():
     solid = np.zeros((200, 4, 16), bool)
     solid[:, 3] = True
@@ -163,14 +180,17 @@ def test_a_cell_takes_at_most_120_bytes():
     assert held <= 120 * np.prod(shape)
 
 
-def test_gusts_are_those_of_a_surface_layer():
-    u, v, w = gusts((128, 48, 96), 2, 10, 0).transpose(1, 0, 2, 3).astype(float)
+@pytest.mark.parametrize("slant", [0, -0.8])
+def test_gusts_are_those_of_a_surface_layer(slant):
+    u, v, w = gusts((128, 48, 96), 2, 10, 0, slant).transpose(1, 0, 2, 3).astype(float)
     assert u.var() + v.var() + w.var() == pytest.approx(ENERGY)
     assert u.std() > v.std() > w.std()
     assert (u * w).mean() == pytest.approx(-1.2, abs=0.4)
     assert np.abs(u.mean(axis=(1, 2))).max() < 1e-5
-    parts = [np.gradient(u, 2, axis=0), np.gradient(w, axis=1), np.gradient(v, axis=2)]
-    assert sum(parts).std() < 0.25 * parts[2].std()
+    along, up, in_plane = np.meshgrid(*map(np.fft.fftfreq, u.shape, (2, 1, 1)), indexing="ij")
+    across = (in_plane - along * np.sin(yaw := np.arctan(slant))) / np.cos(yaw)
+    parts = [k * np.fft.fftn(part) for k, part in ((along, u), (across, v), (up, w))]
+    assert sum(parts).std() < 0.01 * parts[1].std()
 
 
 def test_gaussian_is_carried_and_spread():

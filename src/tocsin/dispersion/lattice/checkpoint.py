@@ -21,6 +21,7 @@ class Checkpoint:
 
     @property
     def _partial(self) -> Path:
+        """One name, so that killed runs do not pile up gigabytes."""
         return self.path.with_name(f"{self.path.name}.partial")
 
     def save(self, step: int, arrays: Arrays) -> None:

@@ -207,3 +207,6 @@ class Cpu:
 
     def take(self, array: Singles, at: NDArray[np.int64]) -> Singles:
         return array[at]
+
+    def exceeds(self, array: Singles, count: int, limit: np.float32) -> bool:
+        return not (array[:count].min() > -limit and array[:count].max() < limit)

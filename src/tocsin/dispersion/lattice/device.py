@@ -35,6 +35,9 @@ class Device(Protocol):
 
     def take(self, array: Held, at: NDArray[np.int64]) -> Singles: ...
 
+    def exceeds(self, array: Held, count: int, limit: np.float32) -> bool:
+        """Whether any of the first `count` values is no number, or as large as `limit`."""
+
 
 def device_named(name: str) -> Callable[[Lattice], Device]:
     if name == "cpu":

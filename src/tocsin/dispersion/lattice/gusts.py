@@ -16,19 +16,24 @@ ENERGY = 8.9  # the sum of the three variances in those spectra, over u*^2
 SHORTEST = 4.0  # cells: a shorter wave would enter the lattice as noise
 
 
-def gusts(shape: tuple[int, int, int], spacing: float, height: float, seed: int) -> Singles:
+def gusts(
+    shape: tuple[int, int, int], spacing: float, height: float, seed: int, slant: float = 0.0
+) -> Singles:
     """[x, component, z, y] over u*, periodic, with no mean along x and no net flow through a plane.
 
     Planes are `spacing` cells apart. The eddies are those found `height` cells above the ground.
+    The wind, and with it the row of planes and the first component, is turned from the planes'
+    normal towards y by the angle whose tangent is `slant`.
     """
     planes, layers, width = shape
     unit = 2 * np.pi * LENGTH * height
-    k2, k3 = np.meshgrid(unit * fft.fftfreq(width), unit * fft.fftfreq(layers))
+    in_plane, k3 = np.meshgrid(unit * fft.fftfreq(width), unit * fft.fftfreq(layers))
     sizes = np.geomspace(1e-3, 1e4, 400)
     lifetimes = ANISOTROPY * sizes ** (-2 / 3) / np.sqrt(hyp2f1(1 / 3, 17 / 6, 4 / 3, -(sizes**-2)))
     waves = np.zeros((planes // 2 + 1, 3, layers, width), np.complex64)
     rng = np.random.default_rng(seed)
     for index, k1 in enumerate(unit * fft.rfftfreq(planes, spacing)[1:], 1):
+        k2 = in_plane * np.hypot(1, slant) - k1 * slant
         size = np.sqrt(k1**2 + k2**2 + k3**2)
         noise = rng.standard_normal((3, layers, width, 2)).view(complex)[..., 0]
         modes = _sheared(noise, k1, k2, k3, np.interp(size, sizes, lifetimes))

@@ -191,8 +191,7 @@ class _Run:
             self.frames[:, due] = on_site(self.tunnel, gas, np.zeros(1))
 
     def is_stable(self) -> bool:
-        wind = self.device.download(self.wind)[: 3 * self.lattice.span]
-        return bool(wind.min() > -SOUND_SPEED and wind.max() < SOUND_SPEED)
+        return not self.device.exceeds(self.wind, 3 * self.lattice.span, SOUND_SPEED)
 
     def result(self) -> Result:
         tunnel, release = self.tunnel, self.release

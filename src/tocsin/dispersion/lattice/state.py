@@ -1,8 +1,9 @@
-"""A lattice's arrays, in lattice units, with the wind along x.
+"""A lattice's arrays, in lattice units, with the wind within 45 degrees of x.
 
 Cells are ordered [x, z, y]. The inlet, the outlet and the top are then whole rows, and a plane
 across the wind is small enough for several to stay in cache. Layer 0 is the ground, and column 0
-is both side walls. Arrays are flat, with a margin of solid cells at each end.
+is the seam between the sides, which are periodic. Arrays are flat, with a margin of solid cells at
+each end.
 """
 
 from dataclasses import dataclass
@@ -32,6 +33,7 @@ class Setup:
     viscosity: Floats  # [x]
     mixing_length: float  # Smagorinsky's, in cells
     drag: Drag
+    slant: float = 0.0  # the undisturbed wind along y over that along x
 
 
 class Lattice(NamedTuple):
@@ -50,7 +52,8 @@ class Lattice(NamedTuple):
     inflow: Singles  # each row ends with its start again
     inflow_planes: int
     inflow_rate: float
-    top_speed: np.float32
+    top_speed: np.float32  # along x
+    slant: np.float32  # the undisturbed wind along y over that along x
     outflow: Singles  # [z, y]: the recent speed through the outlet
     outflow_rate: np.float32
     row_faces: NDArray[np.int64]  # where each row's wall faces begin
@@ -99,6 +102,7 @@ class Lattice(NamedTuple):
             inflow_planes=len(setup.inflow),
             inflow_rate=float(setup.inflow_rate),
             top_speed=np.float32(setup.inflow[:, 0, -1].mean(dtype=float)),
+            slant=np.float32(setup.slant),
             outflow=setup.inflow[:, 0].mean(axis=0).ravel(),
             outflow_rate=np.float32(OUTLET_STIFFNESS * SOUND_SPEED / planes),
             row_faces=np.searchsorted(cells, np.arange(0, solid.size + 1, width)),
@@ -110,7 +114,7 @@ class Lattice(NamedTuple):
         lattice = lattice._replace(f=lattice.fields(19))
         kind = lattice.cells(lattice.kind)[0]
         kind[:] = EDGE
-        kind[1:-1, :-1] = AIR
+        kind[1:-1, :-1, 2:-1] = AIR  # gas leaves at the sides, where the wind goes round
         kind[solid] = SOLID
         lattice._fill(setup, velocity)
         return lattice
@@ -120,6 +124,7 @@ class Lattice(NamedTuple):
         carried = setup.inflow_rate / max(float(setup.inflow[:, 0].mean()), 1e-9)  # planes a cell
         for x in range(self.planes):
             entered = setup.inflow[-round(x * carried) % len(setup.inflow)]
+            entered = np.roll(entered, round(x * setup.slant), axis=2)
             wind = entered if velocity is None else velocity[:, x]
             for k, value in enumerate(equilibrium(np.float32(0), tuple(wind))):
                 arriving[k][x] = value

@@ -15,7 +15,7 @@ from tocsin.dispersion.lattice.walls import Drag, drag_of
 from tocsin.dispersion.response import Floats
 from tocsin.dispersion.surface import KARMAN
 from tocsin.dispersion.urban.flow import Inflow, Singles
-from tocsin.dispersion.urban.layout import within
+from tocsin.dispersion.urban.layout import edges_of, within
 from tocsin.dispersion.urban.mesh import Mesh
 from tocsin.errors import InputError
 from tocsin.site.buildings import Buildings
@@ -26,6 +26,7 @@ FACADE_ROUGHNESS = 3e-4  # over the buildings' height: 6 mm on 20 m
 UPWIND, DOWNWIND, BESIDE, ABOVE = 3.0, 5.0, 2.5, 2.5  # clear of each building, in its own size
 CLEAR = 4  # cells between the mesh and the tunnel's edges
 SPONGE, SPONGE_VISCOSITY = 12, 0.05  # cells before the outlet, in which eddies die
+ALIGNED_DEG, LEAST_ALIGNED = 2, 0.15  # a bearing stands out if this share of walls is so near it
 GUST_SPACING = 2.0  # cells between the inflow's planes
 MOST_FRICTION = 0.16  # u* over U: stronger gusts would turn the inflow backward
 # The longer of so many times that the wind takes to pass the tunnel, and a building's height.
@@ -34,9 +35,10 @@ SPIN_UP, AVERAGE = (1.5, 40), (3.0, 150)
 
 @dataclass(frozen=True, eq=False)
 class Tunnel:
-    """Cubic cells, turned so that the wind is along x. It holds the `site` mesh.
+    """Cubic cells that hold the `site` mesh, turned so that the most walls lie along them.
 
-    In a wind along an axis of the site, its cells are the site's own.
+    An oblique wall would be a staircase, which chokes a narrow street. So it is the wind that is
+    oblique, by at most 45 degrees from x. Where walls face north, the cells are the site's own.
     """
 
     buildings: Buildings
@@ -49,9 +51,19 @@ class Tunnel:
         return cls(within(buildings, site.bounds_m), site, inflow)
 
     @cached_property
+    def _yaw_deg(self) -> float:
+        """Of the wind from x, towards y."""
+        walls = _wall_bearing(self.buildings)
+        return 0.0 if walls is None else (walls - self.inflow.from_deg + 45) % 90 - 45
+
+    @property
+    def slant(self) -> float:
+        return float(np.tan(np.radians(self._yaw_deg)))
+
+    @cached_property
     def axes(self) -> Floats:
         """The site's x, y and z as rows, each in the tunnel's."""
-        bearing = np.radians(self.inflow.from_deg)
+        bearing = np.radians(round(self.inflow.from_deg + self._yaw_deg, 9))
         east, north = np.round([-np.sin(bearing), -np.cos(bearing)], 14)
         return np.array([[east, -north, 0], [north, east, 0], [0, 0, 1]])
 
@@ -75,8 +87,15 @@ class Tunnel:
         # A tower disturbs the wind over less than its height (Wilson's scale).
         wide = np.minimum(high[:, 1] - low[:, 1], tall)
         size = np.cbrt(wide**2 * tall)[:, None]
-        start = np.vstack([corners - CLEAR, low - size * [UPWIND, BESIDE]]).min(axis=0)
-        end = np.vstack([corners + CLEAR, high + size * [DOWNWIND, BESIDE]]).max(axis=0)
+        low, high = low - size * [UPWIND, BESIDE], high + size * [DOWNWIND, BESIDE]
+        start = np.vstack([corners - CLEAR, low]).min(axis=0)
+        end = np.vstack([corners + CLEAR, high]).max(axis=0)
+        # The sides are periodic, so a wake that leaves by one must pass clear of the buildings.
+        outline = shapely.get_coordinates(self._footprints) / site.cell_m
+        if len(outline):
+            shadow = np.ptp(outline @ [-self.slant, 1]) + 2 * BESIDE * np.median(size)
+            lacking = max(shadow - (end[1] - start[1]), 0) / 2
+            start[1], end[1] = start[1] - lacking, end[1] + lacking
         top = (tall + ABOVE * size[:, 0]).max(initial=site.layers * site.layer_m / site.cell_m)
         first = np.floor(start).astype(np.int64)
         length, width = np.ceil(end).astype(np.int64) - first
@@ -103,8 +122,8 @@ class Tunnel:
         """Flat lattice cells and weights [point, 8] that interpolate at points of the site."""
         mesh, turned = self.mesh, self.turned(xyz)
         places = (turned - [mesh.west_m, mesh.south_m, 0]) / mesh.cell_m
-        ends = np.array(mesh.shape[::-1]) - [SPONGE, 0, 2]
-        for x, y, z in xyz[~((places >= [2, 0, 0]) & (places <= ends)).all(axis=1)]:
+        ends = np.array(mesh.shape[::-1]) - [SPONGE, 2, 2]
+        for x, y, z in xyz[~((places >= [2, 2, 0]) & (places <= ends)).all(axis=1)]:
             raise InputError(f"The point ({x:g}, {y:g}, {z:g}) m is outside the simulated area.")
         cells, weights = mesh.stencil(turned)
         z, y, x = np.unravel_index(cells, self.mesh.shape)
@@ -141,7 +160,8 @@ class Tunnel:
 
     @property
     def flow_through_s(self) -> float:
-        return self.shape[0] * self.site.cell_m / self._roof_speed_m_s
+        length_m = self.shape[0] * self.site.cell_m * np.hypot(1, self.slant)
+        return float(length_m / self._roof_speed_m_s)
 
     def _lasting(self, passes: float, heights: float) -> float:
         return max(passes * self.flow_through_s, heights * self.height_m / self._roof_speed_m_s)
@@ -172,13 +192,14 @@ class Tunnel:
                 drag_of(self.inflow.roughness_m / cell),
                 drag_of(FACADE_ROUGHNESS * self.height_m / cell),
             ),
+            self.slant,
         )
 
     def _entering(self, seed: int) -> Singles:
         """The mean profile with gusts that fade towards the top, in the order that they arrive."""
         planes, layers, width = self.shape
         shape = next_fast_len(planes, real=True), layers, width
-        field = gusts(shape, GUST_SPACING, self.height_m / self.site.cell_m, seed)
+        field = gusts(shape, GUST_SPACING, self.height_m / self.site.cell_m, seed, self.slant)
         for early, late in zip(field[: len(field) // 2], field[::-1], strict=False):
             early[:], late[:] = late, early.copy()
         profile = self._profile_m_s / self.speed_m_s
@@ -187,4 +208,23 @@ class Tunnel:
         scale = np.clip(KARMAN * (high - low) / self.speed_m_s, 0, MOST_FRICTION * profile)
         field *= (scale * np.linspace(4, 0, layers).clip(max=1))[:, None]
         field[:, 0] += profile[:, None]
+        cos, sin = np.array([1, self.slant]) / np.hypot(1, self.slant)
+        for u, v, _ in field:
+            u[:], v[:] = cos * u - sin * v, sin * u + cos * v
         return field
+
+
+def _wall_bearing(buildings: Buildings) -> float | None:
+    """The commonest, by area, from 0 to 90 degrees. None if no bearing stands out."""
+    edges, owner = edges_of(buildings.footprints)
+    east, north = (edges[:, 1] - edges[:, 0]).T
+    bearings = np.degrees(np.arctan2(east, north)) % 90
+    areas = np.hypot(east, north) * buildings.heights_m[owner]
+    whole = np.bincount(np.rint(bearings).astype(np.int64) % 90, areas, 90)
+    near = sum(np.roll(whole, k) for k in range(-ALIGNED_DEG, ALIGNED_DEG + 1))
+    if np.max(near) <= LEAST_ALIGNED * areas.sum():
+        return None
+    off = (bearings - (best := np.argmax(near)) + 45) % 90 - 45
+    chosen = np.abs(off) <= ALIGNED_DEG + 0.5
+    middle = np.quantile(off[chosen], 0.5, weights=areas[chosen], method="inverted_cdf")
+    return float(best + middle)

@@ -83,6 +83,7 @@ def impose(lattice: Lattice, n: Cell, slots: Values, x: int, y: int, z: int, ste
     density = v = w = ZERO * lattice.outflow[spot]
     if z == lattice.layers - 1:
         u = lattice.top_speed + v
+        v = lattice.slant * u
     elif x == 0:
         u, v, w = _entering(lattice, origin, y, z, step)
         density = SIX * (f[2] + f[8] + f[10] + f[12] + f[14]) + THREE * (u - u * u)
@@ -90,7 +91,7 @@ def impose(lattice: Lattice, n: Cell, slots: Values, x: int, y: int, z: int, ste
         usual = lattice.outflow[spot]
         arriving = TWO * (f[1] + f[7] + f[9] + f[11] + f[13]) - usual * usual
         wave = (arriving - usual) / (ONE + SOUND_SPEED + TWO * usual)
-        density, u = wave / SOUND_SPEED, usual + wave
+        density, u, v = wave / SOUND_SPEED, usual + wave, lattice.slant * usual
         lattice.outflow[spot] = max(usual + lattice.outflow_rate * wave, ZERO)
     push(lattice.f, n, slots, equilibrium(density, (u, v, w)))
     return u, v, w
