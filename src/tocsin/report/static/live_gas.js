@@ -3,9 +3,10 @@ let picked = null;
 
 function liveMap() {
   const map = siteMap("map"), layers = L.layerGroup().addTo(map), faults = L.layerGroup().addTo(map);
-  const showWind = corner(map, "topright");
+  const standpoint = () => `${map.getCenter()} ${map.getZoom()}`;
+  let fitted;
   return async (state, event) => {
-    showWind(...(state.wind ? windKey(state.wind) : [element("div", "No wind direction")]));
+    byId("wind").replaceChildren(...(state.wind ? windKey(state.wind) : [element("div", "No wind direction")]));
     const faulty = state.sensors.filter((sensor) => sensor.state !== "ok").map((sensor) => sensor.id);
     const shown = event ? await ask(`page/events/${encodeURIComponent(event.id)}`).catch(() => null) : null;
     byId("mapped").textContent = shown ? `Map: ${event.open ? "open" : "closed"} event from ${when(event.start)}` : "Map";
@@ -26,7 +27,10 @@ function liveMap() {
         ...(shown?.findings.length ? regionKeys() : []),
         ...areas.map(({ name }, k) => swatch(AREA_COLOURS[k], name)),
         ...(faulty.length ? [swatch("#f7d74a", "sensor not working")] : []));
-      ifChanged("view", [event?.id, shown?.findings.length, areas.length], () => map.fitBounds(view, { animate: false }));
+      // The view follows the areas as the wind turns, unless the operator has moved it.
+      const fit = () => { map.fitBounds(view, { animate: false, padding: [8, 26] }); fitted = standpoint(); };
+      if (fitted === standpoint() && !map.getBounds().contains(view)) fit();
+      ifChanged("view", [event?.id, shown?.findings.length, areas.length], fit);
     });
   };
 }
