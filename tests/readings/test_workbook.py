@@ -182,9 +182,10 @@ def test_a_sheet_for_each_gauge_and_an_agencys_file_saved_as_a_workbook(book):
 
 
 def test_what_would_not_fit_in_memory_is_refused_before_it_is_loaded(book, monkeypatch):
-    far = book(READINGS, lambda book: book.active.cell(1_000_000, 16_000, "x"))
-    with pytest.raises(InputError, match="reaches row 1,000,000 and column 16,000"):
-        read_readings(far)
+    for cell in ("x", 1.5):
+        far = book(READINGS, lambda book, cell=cell: book.active.cell(1_000_000, 16_000, cell))
+        with pytest.raises(InputError, match="reaches row 1,000,000 and column 16,000"):
+            read_readings(far)
     monkeypatch.setattr(workbook_xml, "MAX_BYTES", 100_000)
     with pytest.raises(InputError, match="holds over"):
         read_readings(rewritten(book(READINGS), "<sheetData>", "<sheetData>" + " " * 100_000))

@@ -84,7 +84,7 @@ def _package(file: Path) -> Iterator[Package]:
         raise damaged from None
 
 
-@lru_cache(1)  # a file is opened once to tell its format, and again to read it
+@lru_cache(4)  # a sheet is opened to choose among several, to tell its format, and to read it
 def _text(file: Path, sheet: str, decimal: str, content: tuple[int, ...]) -> str:
     from python_calamine import CalamineError, CalamineWorkbook
 
@@ -103,14 +103,14 @@ def _text(file: Path, sheet: str, decimal: str, content: tuple[int, ...]) -> str
 
 def _rows(sheet: Any, survey: Survey, decimal: str) -> Iterator[list[str]]:
     """Text and dates that are merged down a column stand in each of its rows. A number does not."""
-    left = sheet.start[1]
+    left, formats = sheet.start[1], survey.shown
     merged = {first: last[0] for first, last in sheet.merged_cell_ranges if last[0] > first[0]}
     above: dict[int, tuple[int, str]] = {}
     for row, cells in enumerate(sheet.iter_rows(preserve_errors=True)):
         texts = []
         for column, cell in enumerate(cells, left):
-            marks = survey.shown.get(column, b"")
-            shown = marks[row] if row < len(marks) else 0
+            marks = formats.get(column)
+            shown = marks[row] if marks and row < len(marks) else 0
             if type(cell) in (float, int):
                 text = f"{cell * 100:.15g}%" if shown == PERCENT else repr(cell).removesuffix(".0")
                 text = text.replace(".", decimal)

@@ -38,6 +38,7 @@ class Package:
         part: str,
         start: Callable[[str, Attributes], None],
         text: Callable[[str], None] | None = None,
+        sift: Callable[[bytes], bytes] = bytes,
     ) -> None:
         """Call back for each tag and text of a part, if there is one, and hold none of it."""
         for member in self.archive.namelist():
@@ -47,7 +48,7 @@ class Package:
                 parser.StartElementHandler, parser.CharacterDataHandler = start, text
                 with self.archive.open(member) as stream:
                     while block := stream.read(2**22):
-                        parser.Parse(block)
+                        parser.Parse(sift(block))
                 parser.Parse(b"", True)
 
     def tags(self, part: str, *wanted: str) -> list[tuple[str, Attributes]]:
@@ -79,7 +80,7 @@ class Package:
     def survey(self, sheet: str) -> "Survey":
         """Refuses a sheet that is too large to load, or whose formulas were never worked out."""
         survey = Survey(self, sheet, self._styles(), self._string_lengths())
-        self.walk(self.sheets[sheet][0], survey.start, survey.text)
+        self.walk(self.sheets[sheet][0], survey.start, survey.text, survey.sift)
         # Programs that cannot work out formulas store nothing or 0, and ask for a calculation.
         asks = any(
             settings.get("fullCalcOnLoad") in ("1", "true")
@@ -143,6 +144,17 @@ class Survey:
     _width: int = 0
     _characters: int = 0
 
+    def sift(self, block: bytes) -> bytes:
+        """Without plain numbers: they are most of a sheet, and only their places matter here."""
+        plain = "|".join([style for style, shown in self.styles.items() if not shown][:100])
+        style = f'(?: s="(?:{plain})")' + "?" * (not self.styles.get("0"))
+        cell = rf'<c r="([A-Z]{{1,3}})(\d{{1,9}})"{style}(?: t="n")?><v>[^<]*</v></c>'
+        parts = re.split(f"{cell}(?=<c r=|</row>)".encode(), block)
+        if len(parts) > 1:
+            column = max(_column(letters.decode()) for letters in set(parts[1::3]))
+            self._reach(max(map(int, set(parts[2::3]))) - 1, column)
+        return b"".join(parts[::3])
+
     def start(self, tag: str, attributes: Attributes) -> None:
         tag, before = _local(tag), self._tag
         self._tag = tag
@@ -155,7 +167,7 @@ class Survey:
                 self._column += 1
         elif tag in ("v", "is"):
             if self._row >= self._height or self._column >= self._width:
-                self._grow()
+                self._reach(self._row, self._column)
         elif tag == "row":
             self._row, self._column = int(attributes.get("r", self._row + 2)) - 1, -1
         elif tag == "f" and before == "c":  # drop-down lists and colour rules have them too
@@ -181,9 +193,8 @@ class Survey:
             if shown == DATE and kind == "n" and float(value) % 1:
                 self.timed.add(column)
 
-    def _grow(self) -> None:
-        self._height = max(self._height, self._row + 1)
-        self._width = max(self._width, self._column + 1)
+    def _reach(self, row: int, column: int) -> None:
+        self._height, self._width = max(self._height, row + 1), max(self._width, column + 1)
         if self._height * max(self._width, 1) > MAX_CELLS:
             raise InputError(
                 f"{self.package.name}, sheet {quoted(self.sheet)} reaches row {self._height:,} and "
