@@ -81,6 +81,12 @@ def test_dates_in_digits_need_an_order(region, tmp_path):
     assert news(region(date_order="dmy"), path).emergencies["time"][0] == date(2020, 4, 3)
 
 
+def test_day_numbers_and_counts_among_other_dates(region):
+    stamps = ["43924", "43924.99", "1585908000.0", "2020/04/03", "3 aprile 2020"]
+    items = news(region(), pd.DataFrame({"title": "Frana a Barga", "date": stamps})).items
+    assert set(items["published"]) == {date(2020, 4, 3)}
+
+
 def test_bad_input(region, tmp_path, monkeypatch):
     site = region()
     monkeypatch.setattr(sources, "MAX_BYTES", 100)

@@ -25,6 +25,8 @@ _TITLE = ("title", "headline", "titolo", "text")
 _URL = ("url", "link", "urls")
 _DATE = ("published", "pubdate", "published_at", "date", "time", "data", "datetime", "timestamp")
 _LEAD = ("summary", "description", "lead", "snippet", "sommario", "text")
+# Dates, a spreadsheet's day numbers, and counts since 1970. A column may mix them.
+_IN_DIGITS = (r"\d\d?[-/.]\d\d?[-/.]\d|\d{4}[/.]\d", r"\d{5}(?:[.,]\d*)?$", r"\d{9,}(?:\.\d*)?$")
 _ADDRESS = re.compile(r"(?i)[a-z][a-z0-9+.-]+://")
 
 
@@ -142,10 +144,10 @@ class Reader:
         column = table.find(*_DATE, "seendate")
         cells = [cell or "" for cell in table.text(column)]
         days = [dates.of_stamp(cell, self.zone) for cell in cells]
-        digits = [bool(re.match(r"\d\d?[-/.]\d\d?[-/.]\d|\d{4}[/.]\d|\d{9,}$", c)) for c in cells]
-        if column and any(digits):
-            times, _ = Clock(str(self.zone)).read(table.select(np.array(digits)), column)
+        for pattern in _IN_DIGITS if column else ():
+            own = np.array([bool(re.match(pattern, cell)) for cell in cells], bool)
+            times, _ = Clock(str(self.zone), dated=True).read(table.select(own), str(column))
             local = as_index(times).tz_convert(self.zone).date
-            for row, day in zip(np.flatnonzero(digits), local, strict=True):
+            for row, day in zip(np.flatnonzero(own), local, strict=True):
                 days[row] = day
         return days
