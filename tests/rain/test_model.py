@@ -92,5 +92,5 @@ def test_the_ceiling_finds_the_share_that_is_recorded(cases):
 
 
 def test_a_word_is_no_value_for_an_option():
-    with pytest.raises(tocsin.InputError, match="days must be a number"):
+    with pytest.raises(tocsin.InputError, match="days must be a whole number"):
         make_method("svm", days="three")

@@ -23,6 +23,14 @@ def test_an_offices_rule_is_applied_as_written():
     assert rows.probability.isna().all()
 
 
+@pytest.mark.parametrize(
+    "options", [{"alpha": 0}, {"alpha": True}, {"beta": -0.39}, {"longest_h": "days"}]
+)
+def test_a_rule_that_cannot_be_is_refused(options):
+    with pytest.raises(tocsin.InputError, match=f"{next(iter(options))} must be a number"):
+        tocsin.detect(valley.site(), method="threshold", options={"alpha": 9, "beta": 0} | options)
+
+
 def test_a_rule_for_short_bursts_is_not_applied_to_days():
     with pytest.raises(tocsin.InputError, match="up to 6 h of rain"):
         tocsin.detect(valley.site(RAIN, None, threshold={"alpha": 9, "beta": 0.5, "longest_h": 6}))

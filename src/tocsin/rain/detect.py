@@ -40,7 +40,7 @@ def detect(
             f"The model has its own method, {model.method}, and options. Give neither."
         )
     method, options = (model.method, {}) if model else choose_method(site, method, options)
-    if model is None and options.get("alpha"):  # the office's own rule needs no past
+    if model is None and options.get("alpha") is not None:  # the office's own rule needs no past
         model = train(site, method, options, None, (), False, seed)
     whole = Network.of(site)
     lead = lead_of(whole.calendar, lead_h)

@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from scipy.signal import lfilter
+from scipy.special import expit
 
-from tocsin.rain.logistic import expit
 from tocsin.site import Frame
 from tocsin.site.example import write_site
 

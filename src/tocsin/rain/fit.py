@@ -4,6 +4,7 @@ from copy import copy
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import logit
 
 from tocsin.rain.forecast import Forecast
 from tocsin.rain.levels import best_cutoffs, ladder
@@ -99,5 +100,4 @@ def _known(labels: Labels) -> tuple[int, int]:
 
 
 def _logits(*probabilities: Floats) -> Floats:
-    chance = np.clip(probabilities, 1e-9, 1 - 1e-9)
-    return np.asarray(np.log(chance / (1 - chance)))
+    return np.asarray(logit(np.clip(probabilities, 1e-9, 1 - 1e-9)))

@@ -11,8 +11,9 @@ from typing import ClassVar, Self
 
 import numpy as np
 from scipy.spatial import KDTree
+from scipy.special import expit
 
-from tocsin.rain.logistic import expit, fit_by_zone, fit_logistic, predict_by_zone
+from tocsin.rain.logistic import fit_by_zone, fit_logistic, predict_by_zone
 from tocsin.rain.method import Method
 from tocsin.rain.network import Labels, Network
 from tocsin.rain.totals import totals, windows_of, zone_maxima
@@ -92,7 +93,7 @@ class Hazard(Method):
 
     def _hazard(self, rain: Singles) -> Floats:
         logit = np.tensordot(self.slopes_, rain, 1) + self.susceptibility_
-        return expit(logit)
+        return np.asarray(expit(logit))
 
     def _evidence(self, network: Network, rain: Singles) -> Floats:
         """[feature, row, zone]: the hazards' sum, their worst spots, and the heaviest bursts."""

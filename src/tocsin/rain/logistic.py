@@ -4,16 +4,13 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy.special import expit
 from threadpoolctl import threadpool_limits
 
 from tocsin.readings.tables import Floats
 from tocsin.readings.times import Ints
 
 CEILING_LOGIT = 1.0  # the prior's mean, with a spread of 1: nine in ten lie from 34% to 93%
-
-
-def expit(logit: Floats) -> Floats:
-    return np.asarray(1 / (1 + np.exp(-logit.clip(-500))))
 
 
 def fit_logistic(

@@ -14,7 +14,7 @@ from tocsin.readings.archive import Arrays
 from tocsin.readings.rainfall import Singles
 from tocsin.readings.tables import Floats
 from tocsin.readings.times import Ints
-from tocsin.readings.words import quoted, suggestion
+from tocsin.readings.words import one_of, quoted
 
 METHODS = {
     "default": "hazard.Hazard",
@@ -72,14 +72,10 @@ class Method(ABC):
 
 
 def make_method(name: str, **options: Any) -> Method:
-    if name not in METHODS:
-        raise InputError(f"Unknown method {quoted(name)} for rain. {suggestion(name, METHODS)}")
+    one_of("method", name, METHODS)
     module, _, kind = METHODS[name].partition(".")
     maker = getattr(import_module(f"tocsin.rain.{module}"), kind)
     if unknown := set(options) - set(vars(maker())):
         raise InputError(f"The method {name} has no option {quoted(min(unknown))}.")
-    for option, value in options.items():
-        if isinstance(value, str) and not isinstance(vars(maker())[option], str):
-            raise InputError(f"The option {option} must be a number, true or false.")
     method: Method = maker(**options)
     return method

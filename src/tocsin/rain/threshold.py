@@ -1,6 +1,7 @@
 """The intensity-duration rule (Caine 1980): danger where I > alpha D^-beta, in mm/h and hours."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from numbers import Real
 from typing import ClassVar, Self
 
 import numpy as np
@@ -13,6 +14,7 @@ from tocsin.rain.totals import totals, windows_of, zone_maxima
 from tocsin.readings.rainfall import Singles
 from tocsin.readings.tables import Floats
 from tocsin.readings.times import Ints
+from tocsin.readings.words import quoted
 from tocsin.scores.warnings import average_precision, best_f1
 
 DURATIONS_H = (1, 2, 3, 6, 12, 18, 24, 36, 48, 72, 96, 120, 168, 240, 360, 480, 720, 1440)
@@ -38,8 +40,7 @@ class Threshold(Method):
         return windows_of(network, (self.shortest_h, *inner, self.longest_h))
 
     def fit(self, network: Network, labels: Labels, seed: int = 0) -> Self:
-        if (self.alpha is None) != (self.beta is None) or self.shortest_h > self.longest_h:
-            raise InputError("A rule needs both alpha and beta, and shortest_h below longest_h.")
+        self._check_options()
         if not self.learns:
             if self.longest_h < network.calendar.step_h:
                 raise InputError(
@@ -75,6 +76,21 @@ class Threshold(Method):
 
     def describe(self) -> str:
         return "The rule is I = {:.3g} D^-{:.2g}, in mm/h and hours.".format(*self.rule_)
+
+    def _check_options(self) -> None:
+        if (self.alpha is None) != (self.beta is None):
+            raise InputError("A rule needs both alpha and beta.")
+        for name, value in asdict(self).items():
+            if value is None and name in ("alpha", "beta"):
+                continue
+            number = isinstance(value, Real) and not isinstance(value, bool)
+            if not (number and 0 <= value < 1e6 and (value > 0 or name == "beta")):
+                least = "of 0 or more" if name == "beta" else "above 0"
+                raise InputError(
+                    f"The option {name} must be a number {least}, not {quoted(value)}."
+                )
+        if self.shortest_h > self.longest_h:
+            raise InputError("A rule needs shortest_h below longest_h.")
 
     def _allowed(self, network: Network, alpha: float, beta: float) -> Floats:
         """The total in each window that just meets the rule."""
