@@ -118,9 +118,8 @@ def test_what_a_logger_states_is_used_and_said(folder):
         "readings": {"file": "a.csv", "unit": "mg/m3", "stamp": "end"},
         "wind": {"file": "a.csv", "height_m": 6, "stamp": "end"},
     }
-    assert {"From 'a.csv': the wind is at 6 m.", "'WS' names no unit, and is read as m/s."} <= {
-        *draft.lines
-    }
+    assert "From 'a.csv': the wind is at 6 m." in draft.lines
+    assert any(line.startswith("'WS' names no unit, and is read as m/s.") for line in draft.lines)
 
 
 def test_a_unit_on_some_columns_only_and_hourly_stamps_are_asked_about(folder):
@@ -152,6 +151,12 @@ def test_footprints_and_a_stations_wind_make_a_site_to_plan(folder):
         "design": {"fence": "fence.geojson"},
         "wind": {"height_m": 10},
     }
+
+
+def test_answers_about_buildings_count_where_the_file_could_be_read_without_them(folder):
+    path = folder({"buildings.geojson": outline(1e-4, height=9, eaves=100)})
+    draft = init(path, buildings_height="eaves", buildings_height_unit="ft")
+    assert Site.load(draft.path).buildings.heights_m == pytest.approx([30.48])
 
 
 def test_times_with_a_source_are_not_taken_for_planned_venting_unasked(folder):

@@ -3,11 +3,9 @@
 import io
 import os
 import re
-import tomllib
-from collections.abc import Mapping
 from datetime import date, datetime, time
 from pathlib import Path
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
 
 import pandas as pd
@@ -18,18 +16,13 @@ from pydantic import (
     ConfigDict,
     Field,
     PlainValidator,
-    ValidationError,
     ValidationInfo,
 )
 
-from tocsin.errors import InputError
 from tocsin.readings.tables import DateOrder, Dialect
 from tocsin.readings.times import zone_of
 from tocsin.readings.units import canonical_unit, speed_unit
-from tocsin.readings.words import quoted, suggestion
 from tocsin.site.buildings import Buildings
-
-MAX_BYTES = 2**20
 
 
 def _source(value: object, info: ValidationInfo) -> Path | pd.DataFrame:
@@ -89,7 +82,7 @@ _Listed = BeforeValidator(lambda value: list(value) if isinstance(value, tuple) 
 File = Annotated[Path | pd.DataFrame, PlainValidator(_source)]
 
 
-class _Section(BaseModel):
+class Section(BaseModel):
     model_config = ConfigDict(
         extra="forbid",
         strict=True,
@@ -100,12 +93,12 @@ class _Section(BaseModel):
     )
 
 
-class Origin(_Section):
+class Origin(Section):
     lon: float = Field(ge=-180, le=180)
     lat: float = Field(ge=-90, le=90)
 
 
-class _Spelling(_Section):
+class _Spelling(Section):
     """Keys that stand at the top for all tables, or in a section for its own."""
 
     timezone: Annotated[str, AfterValidator(lambda name: str(zone_of(name)))] | None = None
@@ -159,7 +152,7 @@ class Emergencies(_Spelling):
     until: Day | None = None
 
 
-class Threshold(_Section):
+class Threshold(Section):
     """An office's own rule: intensity = alpha x duration^-beta, in mm/h and hours."""
 
     alpha: float = Field(gt=0)
@@ -173,7 +166,7 @@ _Words = Annotated[list[_Word], _Listed, Field(max_length=1000)]
 _ByKind = BeforeValidator(lambda value: value if isinstance(value, dict) else {"other": value})
 
 
-class News(_Section):
+class News(Section):
     """For `tocsin news`. Its lists add to the built-in ones."""
 
     hazards: Annotated[dict[_Word, _Words], _ByKind] = {}
@@ -199,7 +192,7 @@ def _span(value: object) -> tuple[float, float]:
 _Span = Annotated[tuple[float, float], PlainValidator(_span)]
 
 
-class Design(_Section):
+class Design(Section):
     """The releases to plan and train for, the sensors, and where they may stand."""
 
     rate_kg_h: _Span = (1.0, 100.0)
@@ -259,7 +252,7 @@ _Topics = Annotated[list[_Topic], _Listed, _Several, Field(min_length=1, max_len
 _Path = Annotated[Path, PlainValidator(_source)]
 
 
-class Watch(_Section):
+class Watch(Section):
     """For `tocsin watch`. Passwords and tokens come from the environment."""
 
     interval_s: float | None = Field(default=None, ge=0.1, le=86400)
@@ -320,7 +313,7 @@ class Settings(_Spelling):
 
     def files(self) -> list[Path]:
         """Every file or glob that a key names."""
-        sections = [self, *(value for _, value in self if isinstance(value, _Section))]
+        sections = [self, *(value for _, value in self if isinstance(value, Section))]
         return [value for section in sections for _, value in section if isinstance(value, Path)]
 
 
@@ -359,93 +352,8 @@ class RainSettings(Settings):
     watch: RainWatch | None = None
 
 
-_HAZARDS: dict[str, type[Settings]] = {"release": GasSettings, "rain": RainSettings}
-_TABLES: tuple[str, ...] = ("sensors", "sources", "candidates", "planned", "wind_rose", "zones")
-_TABLES += ("buildings", "responses")
-_TABLE_SECTIONS = ("readings", "wind", "emergencies", "forecast")
-
-
-def _sections(model: type[Settings]) -> dict[object, type[_Section]]:
-    return {
-        name: kind
-        for name, field in model.model_fields.items()
-        for kind in get_args(field.annotation)
-        if isinstance(kind, type) and issubclass(kind, _Section)
-    }
-
-
-def read_keys(path: Path) -> dict[str, Any]:
-    try:
-        if path.stat().st_size > MAX_BYTES:
-            raise InputError(f"{path} is too large for a site file. Give the .toml file.")
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise InputError(f"Cannot read the site file {path}: {error.strerror}.") from None
-    except UnicodeError:
-        raise InputError(f"{path} is not UTF-8 text. Save the site file as UTF-8.") from None
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise InputError(
-            f"{path} is not valid TOML: {error}. Text needs straight quotes, and paths forward "
-            "slashes."
-        ) from None
-
-
-def overridden(keys: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
-    """Replace top-level keys. Paths given here are relative to the working directory."""
-
-    def absolute(value: Any) -> Any:
-        return Path(value).absolute() if isinstance(value, str | os.PathLike) else value
-
-    keys = dict(keys)
-    for name, value in overrides.items():
-        if name in _TABLE_SECTIONS and value is not None:
-            if not isinstance(value, Mapping):
-                section = keys.get(name)
-                value = {**(section if isinstance(section, dict) else {}), "file": value}
-            value = {**value, "file": absolute(value.get("file"))}
-        elif name in _TABLES:
-            value = absolute(value)
-        keys[name] = value
-    return keys
-
-
-def validated(keys: Mapping[str, Any], path: Path | None) -> Settings:
-    where = str(path or "Site settings")
-    hazard = str(keys.get("hazard", "release")).strip().lower()
-    if (model := _HAZARDS.get(hazard)) is None:
-        raise InputError(
-            f"{where}: unknown hazard {quoted(hazard)}. {suggestion(hazard, _HAZARDS)}"
-        )
-    try:
-        return model.model_validate(dict(keys), context=path and path.parent)
-    except ValidationError as error:
-        first = min(error.errors(), key=lambda found: found["type"] != "extra_forbidden")
-        raise InputError(f"{where}: {_explained(first, model)}") from None
-
-
-def _explained(error: Mapping[str, Any], settings: type[Settings]) -> str:
-    sections = _sections(settings)
-    top, *inner = error["loc"]
-    section = top if top in sections and inner else None
-    name = str(inner[0] if section else top)
-    place = f" under [{section}]" if section else ""
-    if error["type"] == "missing":
-        example = {
-            "hazard": '"release" or "rain"',
-            "unit": '"mm"' if settings is RainSettings else '"ppm"',
-        }.get(name, "a number")
-        return f"{name} is missing{place}. Add {name} = {example}."
-    if error["type"] == "extra_forbidden":
-        homes = [f"under [{s}]" for s, model in sections.items() if name in model.model_fields]
-        if name in settings.model_fields:
-            homes = ["above the first [section]"]
-        known = sections.get(section, settings).model_fields
-        hint = f"It belongs {' or '.join(homes)}." if homes else suggestion(name, known)
-        return f"unknown key {quoted(name)}{place}. {hint}"
-    reason = error["msg"].removeprefix("Value error, ").replace("Input should", "it should")
-    if error["type"] == "model_type":
-        keys = [key for key, field in sections[top].model_fields.items() if field.is_required()]
-        reason = f"it should be a section [{top}] with {' and '.join(keys)}"
-    value = error["input"]
-    shown = quoted(value) if isinstance(value, str) else quoted(value)[1:-1]
-    return f"{name} = {shown}{place} cannot be used: {reason.rstrip('.?')}{'.?'[reason[-1] == '?']}"
+HAZARDS: dict[str, type[Settings]] = {"release": GasSettings, "rain": RainSettings}
+TABLES = (  # keys that name a file
+    "sensors", "sources", "candidates", "buildings", "planned", "wind_rose", "responses", "zones",
+)  # fmt: skip
+TABLE_SECTIONS = ("readings", "wind", "emergencies", "forecast")  # that name theirs by `file`

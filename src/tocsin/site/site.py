@@ -13,6 +13,7 @@ from tocsin.readings.tables import paths_of
 from tocsin.readings.workbook import split_sheet
 from tocsin.site.frame import Frame, grid
 from tocsin.site.gis import side_files
+from tocsin.site.keys import overridden, read_keys, validated
 from tocsin.site.positions import MAX_RANGE_M, Survey
 from tocsin.site.settings import (
     GasSettings,
@@ -20,9 +21,6 @@ from tocsin.site.settings import (
     Settings,
     Timed,
     Wind,
-    overridden,
-    read_keys,
-    validated,
 )
 
 
@@ -86,7 +84,7 @@ class Site(ABC):
         return Survey(self.frame, self.settings.crs, MAX_RANGE_M[self.settings.hazard], local=local)
 
     def reading_options(self, section: Timed | None) -> dict[str, Any]:
-        """How the table of a section spells its times and numbers; for wind, its height and unit."""
+        """How a section's table spells its times and numbers; for wind, its height and unit."""
         own = section.model_dump(include={"height_m", "unit"}) if isinstance(section, Wind) else {}
         return own | {
             "timezone": (section and section.timezone) or self.timezone,

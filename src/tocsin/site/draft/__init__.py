@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from tocsin.errors import InputError
-from tocsin.readings.words import quoted, suggestion
+from tocsin.readings.words import one_of
 from tocsin.site.draft.keys import Keys
 from tocsin.site.draft.questions import QUESTIONS, Ask, Interview
 from tocsin.site.draft.roles import cast
@@ -40,8 +40,8 @@ def init(
     """
     folder = Path(folder)
     path = Path(folder if out is None else out, "site.toml")
-    for name in answers.keys() - QUESTIONS.keys():
-        raise InputError(f"{quoted(name)} is no question of init. {suggestion(name, QUESTIONS)}")
+    for name in answers:
+        one_of("question", name, QUESTIONS)
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder. Name the folder that holds your files.")
     if os.path.lexists(path):

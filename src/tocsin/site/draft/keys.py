@@ -11,20 +11,10 @@ from tocsin.site.draft.files import Found
 from tocsin.site.draft.questions import RAIN_UNIT, Interview
 from tocsin.site.draft.roles import Cast
 from tocsin.site.gas import GasSite
+from tocsin.site.settings import TABLE_SECTIONS, TABLES
 from tocsin.site.site import Site
 
 SHORT_S = 300  # up to this interval, it hardly matters which end a time marks
-_TOP = (
-    "sensors",
-    "sources",
-    "candidates",
-    "buildings",
-    "planned",
-    "wind_rose",
-    "responses",
-    "zones",
-)
-_SECTIONS = ("readings", "wind", "emergencies", "forecast")
 # A reader that needs one of these keys shows it in its message.
 _NEEDED = re.compile(r"\b(timezone|date_order|decimal|counter|crs|buildings_\w+) = ")
 _ASSUMED = re.compile("names no unit|Heights are from|Differing values|Without since")
@@ -53,14 +43,14 @@ class Keys:
 
     def _files(self) -> None:
         cast, values = self.cast, self.values
-        for role in _TOP:
+        for role in TABLES:
             if files := cast.playing(role):
                 values[role] = cast.source(role)
                 values |= _encoding(files)
         for role in ("fence", "forbidden"):
             if cast.playing(role):
                 values.setdefault("design", {})[role] = cast.source(role)
-        for role in _SECTIONS:
+        for role in TABLE_SECTIONS:
             if files := cast.playing(role):
                 plain = {"encoding": "utf-8-sig"} if "encoding" in values else {}
                 values[role] = {"file": cast.source(role)} | (_encoding(files) or plain)
@@ -97,6 +87,9 @@ class Keys:
         unit = self._unit()
         if gas := interview.answer("gas") if unit and needs_gas(unit) else interview.offered("gas"):
             values["gas" if isinstance(gas, str) else "molar_mass_g_mol"] = gas
+        for name in ("buildings_height", "buildings_height_unit", "buildings_layer"):
+            if answer := interview.offered(name):
+                values[name] = answer
         height_m = interview.offered("wind_height")
         if files := self.cast.playing("wind") or self.cast.playing("wind_rose"):
             height_m = height_m or self._stated(files, "height_m", "the wind is at {:g} m")
@@ -155,7 +148,7 @@ class Keys:
         elif name in ("date_order", "decimal"):  # for that file only, where it has a section
             homes = [
                 self.values[role]
-                for role in _SECTIONS
+                for role in TABLE_SECTIONS
                 if any(str(found.path.absolute()) in message for found in self.cast.playing(role))
             ] or homes
         if all(name in home for home in homes):

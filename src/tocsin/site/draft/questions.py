@@ -8,9 +8,9 @@ from typing import Any
 from tocsin.errors import InputError
 from tocsin.readings.times import zone_of
 from tocsin.readings.units import MM_PER_UNIT, canonical_unit, molar_mass_g_mol
-from tocsin.readings.words import listing, quoted
+from tocsin.readings.words import one_of, quoted
 from tocsin.site.frame import grid
-from tocsin.site.settings import validated
+from tocsin.site.keys import validated
 
 Ask = Callable[[str], str]
 
@@ -23,10 +23,9 @@ class Question:
     optional: bool = False
 
 
-def one_of(*choices: str) -> Callable[[str], str]:
+def choice(*choices: str) -> Callable[[str], str]:
     def read(answer: str) -> str:
-        if answer.lower() not in choices:
-            raise InputError(f"Choose from {listing(choices, 20)}.")
+        one_of("answer", answer.lower(), choices)
         return answer.lower()
 
     return read
@@ -65,7 +64,7 @@ _STAMP = "Does a time in the {} mark the start or the end of its interval?"
 _SPAN = "{} date was the record of emergencies kept (such as 2018-12-31; empty if unknown)?"
 QUESTIONS = {
     "hazard": Question(
-        "Is the hazard a gas release or rain?", one_of("release", "rain"), "release"
+        "Is the hazard a gas release or rain?", choice("release", "rain"), "release"
     ),
     "name": Question("What is the site called?", str),
     "unit": Question("In what unit are the readings (ppm, mg/m3 ...)?", canonical_unit, "ppm"),
@@ -76,8 +75,8 @@ QUESTIONS = {
         "UTC",
     ),
     "wind_height": Question("How high above the ground is the anemometer, in m?", _height, "10"),
-    "stamp": Question(_STAMP.format("readings"), one_of("start", "end"), "start"),
-    "wind_stamp": Question(_STAMP.format("wind"), one_of("start", "end"), "start"),
+    "stamp": Question(_STAMP.format("readings"), choice("start", "end"), "start"),
+    "wind_stamp": Question(_STAMP.format("wind"), choice("start", "end"), "start"),
     "day_ends": Question(
         "At what time does a daily total end (09:00, or 24:00 for calendar days)?",
         _rain_key("day_ends"),
@@ -88,19 +87,19 @@ QUESTIONS = {
     "encoding": Question(
         "What is its encoding (cp1252, utf-16 ...)?", _rain_key("encoding"), "latin-1"
     ),
-    "date_order": Question("Are dates dmy, mdy or ymd?", one_of("dmy", "mdy", "ymd"), "dmy"),
-    "decimal": Question("Which mark is for decimals, . or ,?", one_of(".", ","), "."),
+    "date_order": Question("Are dates dmy, mdy or ymd?", choice("dmy", "mdy", "ymd"), "dmy"),
+    "decimal": Question("Which mark is for decimals, . or ,?", choice(".", ","), "."),
     "counter": Question(
         "Are the values running totals (yes or no)?",
-        lambda answer: one_of("yes", "no", "true", "false")(answer) in ("yes", "true"),
+        lambda answer: choice("yes", "no", "true", "false")(answer) in ("yes", "true"),
         "yes",
     ),
     "crs": Question("In what system are the map coordinates (such as EPSG:32632)?", _checked(grid)),
     "buildings_height": Question("Which field holds the buildings' heights?", str),
-    "buildings_height_unit": Question("Are those heights in m or ft?", one_of("m", "ft"), "m"),
+    "buildings_height_unit": Question("Are those heights in m or ft?", choice("m", "ft"), "m"),
     "buildings_layer": Question("Which layer holds the buildings?", str),
 }
-RAIN_UNIT = Question("In what unit is the rain (mm, cm or in)?", one_of(*MM_PER_UNIT), "mm")
+RAIN_UNIT = Question("In what unit is the rain (mm, cm or in)?", choice(*MM_PER_UNIT), "mm")
 
 
 @dataclass

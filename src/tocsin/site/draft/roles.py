@@ -10,10 +10,10 @@ from pathlib import Path
 from tocsin.errors import InputError
 from tocsin.readings.aermet import is_surface
 from tocsin.readings.tables import paths_of
-from tocsin.readings.words import listing, quoted, suggestion
+from tocsin.readings.words import listing, one_of, quoted, suggestion
 from tocsin.readings.workbook import split_sheet, with_sheet
 from tocsin.site.draft.files import ROLES, Found, paths_in, recognised
-from tocsin.site.draft.questions import Interview, Question, one_of
+from tocsin.site.draft.questions import Interview, Question, choice
 
 
 @dataclass(frozen=True)
@@ -116,8 +116,8 @@ def _as_told(files: list[Found], folder: Path, use: Mapping[str, str]) -> list[F
     names, files = [_name(found, folder) for found in files], list(files)
     for pattern, told in use.items():
         roles = tuple(role.strip() for role in told.lower().split("+"))
-        for role in set(roles) - set(known):
-            raise InputError(f"{quoted(role)} is no role of a file. {suggestion(role, known)}")
+        for role in roles:
+            one_of("role", role, known)
         pattern = pattern.replace("\\", "/").removeprefix(f"{folder.as_posix()}/")
         if not (meant := [pattern] if pattern in names else fnmatch.filter(names, pattern)):
             raise InputError(
@@ -151,7 +151,7 @@ def _settled(found: Found, hazard: str, folder: Path, interview: Interview) -> F
     name = _name(found, folder)
     text = f"Is {quoted(name)} {', '.join(options)} or none?"
     answer = interview.answer(
-        f"--use {name}=ROLE", Question(text, one_of(*options, "none"), "none")
+        f"--use {name}=ROLE", Question(text, choice(*options, "none"), "none")
     )
     return _given(found, (answer,))
 
@@ -175,7 +175,7 @@ def _one_for(role: str, files: list[Found], folder: Path, interview: Interview) 
     options = ", ".join(
         f"{n} {quoted(_name(f, folder))}" for n, f in zip(numbers, rivals, strict=True)
     )
-    question = Question(f"Which file holds the {role}: {options}?", one_of(*numbers), "1")
+    question = Question(f"Which file holds the {role}: {options}?", choice(*numbers), "1")
     kept = rivals[
         int(interview.answer(f"--use FILE=none for the rest of the {role}", question)) - 1
     ]
