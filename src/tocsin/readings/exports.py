@@ -19,7 +19,7 @@ from tocsin.readings.ids import Roster
 from tocsin.readings.numbers import MISSING, matches
 from tocsin.readings.quantity import RAIN
 from tocsin.readings.tables import PLAIN, Dialect, Source, Table, iter_table, paths_of
-from tocsin.readings.times import TIME_NAMES
+from tocsin.readings.time_column import TIME_NAMES
 from tocsin.readings.words import id_key, key
 from tocsin.readings.workbook import is_workbook, split_sheet
 

@@ -18,7 +18,8 @@ from tocsin.errors import InputError
 from tocsin.readings.delimited import HEADER_LINES, lines_with, opened, trimmed
 from tocsin.readings.numbers import matches
 from tocsin.readings.tables import Dialect, Table, joined
-from tocsin.readings.times import TIME_NAMES, YEARS, Clock, Ints
+from tocsin.readings.time_column import TIME_NAMES
+from tocsin.readings.times import YEARS, Clock, Ints
 from tocsin.readings.words import key
 
 MAX_BYTES = 50 * 2**20  # of the lines on precipitation in a file with no header

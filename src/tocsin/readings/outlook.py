@@ -15,7 +15,8 @@ from tocsin.readings.quantity import RAIN
 from tocsin.readings.series import Collector
 from tocsin.readings.steps import commonest, snapped
 from tocsin.readings.tables import PLAIN, Dialect, Floats, Source, Table, iter_table, notes_of
-from tocsin.readings.times import DAY, TIME_NAMES, Clock, Ints, as_index
+from tocsin.readings.time_column import TIME_NAMES
+from tocsin.readings.times import DAY, Clock, Ints, as_index
 from tocsin.readings.units import MM_PER_UNIT
 from tocsin.readings.words import listing, suggestion
 

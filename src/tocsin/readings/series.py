@@ -9,17 +9,8 @@ import pandas as pd
 
 from tocsin.errors import InputError
 from tocsin.readings.tables import Dialect, Floats, Source, Table, iter_table
-from tocsin.readings.times import (
-    DAY,
-    NAT,
-    SECOND,
-    TIME_NAMES,
-    Clock,
-    Ints,
-    as_index,
-    unfold,
-    with_time,
-)
+from tocsin.readings.time_column import TIME_NAMES, with_time
+from tocsin.readings.times import DAY, NAT, SECOND, Clock, Ints, as_index, unfold
 from tocsin.readings.words import one_of
 
 MAX_SERIES = 2000

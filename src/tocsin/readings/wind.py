@@ -10,7 +10,7 @@ from tocsin.readings.aermet import is_surface, read_surfaces
 from tocsin.readings.record import Record
 from tocsin.readings.series import Collector
 from tocsin.readings.tables import PLAIN, Dialect, Floats, Source, Table, notes_of, read_table
-from tocsin.readings.times import TIME_NAMES
+from tocsin.readings.time_column import TIME_NAMES
 from tocsin.readings.wind_table import (
     QUANTITIES,
     UNUSED,

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from tocsin.readings.numbers import matches
 from tocsin.readings.tables import Dialect, Source, Table, read_table
-from tocsin.readings.times import TIME_NAMES, Clock, as_index, bare_dates, with_time, zone_of
+from tocsin.readings.time_column import TIME_NAMES, with_time
+from tocsin.readings.times import Clock, as_index, bare_dates, zone_of
 from tocsin.readings.words import id_key, suggestion
 from tocsin.site.positions import Survey
 from tocsin.site.zones import REGION, Zones

@@ -13,7 +13,7 @@ from typing import Any
 from tocsin.errors import InputError
 from tocsin.readings.delimited import HEADER_LINES, MAX_LINE
 from tocsin.readings.tables import iter_table
-from tocsin.readings.times import TIME_NAMES
+from tocsin.readings.time_column import TIME_NAMES
 from tocsin.site import GasSite
 from tocsin.watch.intake import Intake, Receipt
 from tocsin.watch.tables import proved_by, series_in, wind_in

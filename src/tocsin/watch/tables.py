@@ -14,7 +14,8 @@ from tocsin.readings.quantity import GAS, RAIN
 from tocsin.readings.series import Collector
 from tocsin.readings.steps import step_of
 from tocsin.readings.tables import Dialect, Floats, Source, iter_table, paths_of
-from tocsin.readings.times import NAT, TIME_NAMES, Clock, Ints, unfold, with_time
+from tocsin.readings.time_column import TIME_NAMES, with_time
+from tocsin.readings.times import NAT, Clock, Ints, unfold
 from tocsin.readings.wind_table import WIND_COLUMNS, measured_wind
 from tocsin.site import GasSite, RainSite, Site
 from tocsin.watch.rows import Spelling

@@ -17,7 +17,8 @@ from tocsin.readings.numbers import matches
 from tocsin.readings.quantity import GAS, RAIN
 from tocsin.readings.spans import END, START
 from tocsin.readings.tables import Dialect, Table, iter_table
-from tocsin.readings.times import TIME_NAMES, bare_dates, with_time
+from tocsin.readings.time_column import TIME_NAMES, with_time
+from tocsin.readings.times import bare_dates
 from tocsin.readings.wind_table import has_wind, plainly_named
 from tocsin.readings.words import id_key, key, unprocessed
 from tocsin.readings.workbook import is_workbook, sheets_of, split_sheet
