@@ -7,6 +7,7 @@ import pytest
 
 from tocsin.errors import InputError
 from tocsin.site import Site
+from tocsin.site.draft import init
 
 NAN = np.nan
 SIR = (
@@ -97,6 +98,19 @@ def test_each_form_of_ghcn(tmp_path, name, text):
     expected = [12.5, 0, NAN, NAN, NAN, NAN, 0.3]
     np.testing.assert_allclose(rain["2021-02-01":"2021-02-07"], expected, rtol=1e-6)
     assert rain.count() == 3
+
+
+def test_of_the_worlds_stations_only_those_with_readings_are_placed(tmp_path):
+    places = {"AA000000001": (-33.9, -170.5), STATION: (44.25, 9.125), "ZZ000000001": (1, 100)}
+    stations = "".join(
+        f"{id} {lat:8.4f} {lon:9.4f} {12:6.1f}    {'HILL TOP':30} GSN\n"
+        for id, (lat, lon) in places.items()
+    )
+    files = {"a.dly": fixed_width(), "ghcnd-stations.txt": stations}
+    site_of(tmp_path, files, "*.dly")
+    site = Site.load(init(tmp_path, timezone="UTC", day_ends="24:00").path)
+    assert list(site.sensors.index) == list(site.readings.gauges) == [STATION]
+    assert (site.frame.lat, site.frame.lon) == pytest.approx(places[STATION])
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -59,6 +58,15 @@ def gauge_tables(source: Source, dialect: Dialect) -> Iterator[Table]:
                 yield _alerta_rio(table)
             else:
                 yield table
+
+
+def gauge_names(source: Source, dialect: Dialect) -> set[str]:
+    """All that may name a gauge in the source: its headers, and the ids of a long table."""
+    names = set[str]()
+    for table in gauge_tables(source, dialect):
+        ids = table.find(*RAIN.ids)
+        names.update(table.strings(ids).unique().to_pylist() if ids else table.columns)
+    return names
 
 
 def agency_of(table: Table) -> str | None:
@@ -166,17 +174,3 @@ def export_positions(source: Source, dialect: Dialect) -> pd.DataFrame | None:
             return None
         rows[id_key(ids[0])] = (ids[0], *(part.replace(",", ".") for part in found.groups()))
     return pd.DataFrame(rows.values(), columns=["id", "lat", "lon"]) if rows else None
-
-
-def station_list(table: Table) -> Table:
-    """Of SIR's list of instruments, a row for each station with a rain gauge. Others unchanged."""
-    station, instrument = table.find("IDStazione"), table.find("Strumento")
-    if station is None or instrument is None:
-        return table
-    table = table.select(matches(table.strings(instrument), "(?i)^pluviometro"))
-    if not len(table):
-        raise InputError(f"{table.name} lists no rain gauge: no {instrument} is a 'pluviometro'.")
-    table = table.select(np.asarray(~pd.Index(table.text(station)).duplicated()))
-    named = (c for c in table.columns if re.match("(?i)lat|lon", c))
-    axes = {column[:3].lower(): table.columns[column] for column in named}
-    return replace(table, columns={"id": table.columns[station]} | axes)

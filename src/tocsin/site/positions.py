@@ -1,12 +1,14 @@
 """Tables of places (sensors, sources, candidates) to site metres."""
 
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 
 from tocsin.errors import InputError
-from tocsin.readings.exports import export_dialect, station_list
+from tocsin.readings.exports import export_dialect
+from tocsin.readings.stations import ghcn_list, is_ghcn_list, sir_list
 from tocsin.readings.tables import Dialect, Floats, Source, Table, notes_of, paths_of, read_table
 from tocsin.readings.words import id_key, key, listing, quoted
 from tocsin.site.frame import Frame, grid_to_lonlat
@@ -42,11 +44,17 @@ class _Pair:
     north: Floats
 
 
-def place_table(source: Source, dialect: Dialect, label: str) -> Table:
-    for path in paths_of(source)[:1]:
-        dialect = export_dialect(path, dialect)
-    known = (*_IDS, "x_m", "lon", "longitude", "easting")
-    table = station_list(read_table(source, known, dialect, label))
+def place_table(
+    source: Source, dialect: Dialect, label: str, wanted: Callable[[], Collection[str]] = tuple
+) -> Table:
+    """`wanted` gives the ids to take from a list of the whole world's stations."""
+    paths = paths_of(source)
+    if len(paths) == 1 and is_ghcn_list(paths[0]):
+        table = ghcn_list(paths[0], wanted())
+    else:
+        dialect = export_dialect(paths[0], dialect) if paths else dialect
+        known = (*_IDS, "x_m", "lon", "longitude", "easting")
+        table = sir_list(read_table(source, known, dialect, label))
     if not 0 < len(table) <= MAX_PLACES:
         raise InputError(f"{table.name} has {len(table):,} rows; it needs 1 to {MAX_PLACES:,}.")
     return table

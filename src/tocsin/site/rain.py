@@ -1,7 +1,7 @@
 """A region with rain gauges."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from tocsin.errors import InputError
-from tocsin.readings.exports import export_positions
+from tocsin.readings.exports import export_positions, gauge_names
 from tocsin.readings.outlook import Outlook, read_outlook
 from tocsin.readings.rainfall import Rainfall, read_rainfall
 from tocsin.readings.tables import PLAIN
@@ -31,10 +31,13 @@ class RainSite(Site):
     @classmethod
     def of(cls, settings: RainSettings, survey: Survey, **common: Any) -> "RainSite":
         gauges, section = None, settings.readings
+        file, dialect = section and section.file, settings.dialect(section)
         if settings.sensors is not None:
-            gauges = survey.points(place_table(settings.sensors, settings.dialect(), "sensors"))
-        elif section is not None and section.file is not None:
-            stated = export_positions(section.file, settings.dialect(section))
+            wanted = tuple if file is None else partial(gauge_names, file, dialect)
+            table = place_table(settings.sensors, settings.dialect(), "sensors", wanted)
+            gauges = survey.points(table)
+        elif file is not None:
+            stated = export_positions(file, dialect)
             if stated is not None:
                 gauges = survey.points(place_table(stated, PLAIN, "the exports' header blocks"))
                 survey.notes.append("Positions are from the header blocks of the readings.")

@@ -97,7 +97,9 @@ def _own_places(site: RainSite, settings: News) -> Iterator[Place]:
 def _gauges(site: RainSite) -> Iterator[Place]:
     if site.sensors is None or site.settings.sensors is None:
         return
-    table = place_table(site.settings.sensors, site.settings.dialect(), "sensors")
+    table = place_table(
+        site.settings.sensors, site.settings.dialect(), "sensors", site.sensors.index.tolist
+    )
     names = table.text(table.find("name", "nome", "station", "id"))
     points = _points(site.sensors["x_m"], site.sensors["y_m"], site.frame)
     for name, point in zip(names, points, strict=True):

@@ -16,6 +16,7 @@ from tocsin.readings.layouts import stated_units
 from tocsin.readings.numbers import matches
 from tocsin.readings.quantity import GAS, RAIN
 from tocsin.readings.spans import END, START
+from tocsin.readings.stations import is_ghcn_list
 from tocsin.readings.tables import Dialect, Table, iter_table
 from tocsin.readings.time_column import TIME_NAMES, with_time
 from tocsin.readings.times import bare_dates
@@ -112,6 +113,8 @@ def _recognised(path: Path, encoding: str | None) -> Found:
         surface = read_surfaces(path)[0]
         found = Found(path, ("wind",), hazard="release", height_m=surface.height_m, stamp="end")
         return replace(found, names=frozenset([f"AERMET at {surface.lon}"]))
+    if is_ghcn_list(path):
+        return Found(path, ("sensors",), hazard="rain")
     if headless_row(path):
         return Found(path, ("readings",), hazard="rain", unit="mm", daily=True)
     dialect = export_dialect(path, Dialect(encoding=encoding) if encoding else Dialect())
