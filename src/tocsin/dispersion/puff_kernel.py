@@ -18,7 +18,7 @@ from numba import njit, prange
 from numpy.typing import NDArray
 
 from tocsin.dispersion.response import Floats, Ints
-from tocsin.dispersion.simd import REPEATABLE, prefer_wide_vectors
+from tocsin.dispersion.simd import REPEATABLE, inner, prefer_wide_vectors, threaded
 
 Singles = NDArray[np.float32]
 f32 = np.float32
@@ -82,7 +82,7 @@ def _distance2(
     return f32((dx - t * vx) ** 2 + (dy - t * vy) ** 2)
 
 
-@njit(fastmath=FUSED, error_model="numpy", cache=True)
+@inner(fastmath=FUSED, error_model="numpy")
 def _expose(
     legs: Singles, count: int, pairs: Singles, bounds: Singles, gaps: Singles, totals: Singles
 ) -> None:
@@ -147,7 +147,7 @@ def _expose(
                 totals[tile, k] += scale * _decay(f32(0.5) * miss) * passage * ground
 
 
-@njit(fastmath=FUSED, error_model="numpy", cache=True)
+@inner(fastmath=FUSED, error_model="numpy")
 def _fly(flight: Flight, emission: Floats, row: int, nearest: float, legs: Singles) -> int:
     """Write the legs flown during `row`, but for those that end short of `nearest` metres."""
     step, ages, count = flight.interval_s, flight.ages, 0
@@ -197,7 +197,7 @@ def _fly(flight: Flight, emission: Floats, row: int, nearest: float, legs: Singl
     return count
 
 
-@njit(parallel=True, fastmath=FUSED, error_model="numpy", cache=True)
+@threaded(fastmath=FUSED, error_model="numpy")
 def accumulate(
     flight: Flight,
     emission: Floats,
@@ -230,7 +230,7 @@ def accumulate(
                     out[block, targets[tile, k]] += mean * weights[tile, k] * totals[tile, k]
 
 
-@njit(cache=True)
+@inner()
 def _bounds(pairs: Singles) -> tuple[Singles, float]:
     """Each tile's bounding circle and widest cutoff, and the least distance of any pair."""
     bounds, nearest = np.empty((4, len(pairs)), f32), np.inf

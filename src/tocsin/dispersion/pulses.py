@@ -13,7 +13,7 @@ from scipy.special import ndtri
 
 from tocsin.dispersion.atlas import Codes
 from tocsin.dispersion.response import Floats, Ints
-from tocsin.dispersion.simd import REPEATABLE
+from tocsin.dispersion.simd import REPEATABLE, threaded
 from tocsin.dispersion.steady import DELAYS, GAINS, SPREADS, erlang_scale
 
 Singles = NDArray[np.float32]
@@ -54,14 +54,14 @@ def peaks(
     return highest, first
 
 
-@njit(parallel=True, fastmath=REPEATABLE, error_model="numpy", cache=True)
+@threaded(fastmath=REPEATABLE, error_model="numpy")
 def _series(codes: Codes, sensors: Ints, pulses: Pulses, out: Singles) -> None:
     for n in prange(len(out)):
         for k in range(len(sensors)):
             _add(codes, sensors[k], pulses, np.int64(n), 0.0, out[n, k])
 
 
-@njit(parallel=True, fastmath=REPEATABLE, error_model="numpy", cache=True)
+@threaded(fastmath=REPEATABLE, error_model="numpy")
 def _peaks(
     codes: Codes,
     sensors: Ints,

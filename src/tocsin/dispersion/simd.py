@@ -1,13 +1,34 @@
 """Hints to the compiler."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
-from numba import types
+from numba import njit, types
+from numba.core.cpu_options import ParallelOptions
 from numba.extending import intrinsic
 
 # Numba's `fastmath`, without the flags that change rounding. Numba optimises a kernel once for the
 # first run and again for its cache, and with those flags the two give different bits.
 REPEATABLE = {"nnan", "ninf", "nsz"}
+# With `parallel=True`, each array expression would be compiled as one more parallel loop.
+_ONLY_PRANGE = ParallelOptions(
+    dict.fromkeys(("comprehension", "reduction", "inplace_binop", "setitem", "numpy"), False)
+)
+_F = TypeVar("_F", bound=Callable[..., Any])
+
+
+def threaded(**options: Any) -> Callable[[_F], _F]:
+    """For a kernel whose `prange` loops run on all threads."""
+    return _jit(cache=True, parallel=_ONLY_PRANGE, **options)
+
+
+def inner(**options: Any) -> Callable[[_F], _F]:
+    """For a function that only kernels call. Each would compile its entry from Python again."""
+    return _jit(no_cpython_wrapper=True, **options)
+
+
+def _jit(**options: Any) -> Any:
+    return njit(no_cfunc_wrapper=True, **options)
 
 
 def _prefer_wide_vectors(typing_context: Any) -> Any:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from tocsin.dispersion.atlas import Atlas, Codes, decode
 from tocsin.dispersion.response import Floats, Ints, Places, Response
-from tocsin.dispersion.simd import REPEATABLE
+from tocsin.dispersion.simd import REPEATABLE, threaded
 from tocsin.dispersion.surface import MIN_SPEED, SurfaceLayer
 from tocsin.site.buildings import Buildings
 
@@ -69,8 +69,9 @@ class Steady(Response):
             places.veer_deg,
             places.start,
             places.stop,
+            emitting.searchsorted(np.column_stack([places.start - 1, places.stop])),
             MEANDER_DEG * np.maximum(places.width - 1, 0),
-            np.vstack([np.zeros(4), self._wind.cumsum(axis=0)]),
+            self._ahead(emitting),
             emission,
             emitting,
             wait,
@@ -80,6 +81,14 @@ class Steady(Response):
             out,
         )
         return out
+
+    def _ahead(self, rows: Ints) -> Floats:
+        """[row, span, (direction, speed, swing)]: means over the next 1, 2, 4 ... rows."""
+        spans = 2 ** np.arange(min(self.memory, self.rows).bit_length())
+        first, stop = rows[:, None], np.minimum(rows[:, None] + spans, self.rows)
+        run = np.vstack([np.zeros(4), self._wind.cumsum(axis=0)]).T
+        east, north, speed, swing = (run[:, stop] - run[:, first]) / (stop - first)
+        return np.dstack([np.degrees(np.arctan2(-east, -north)), speed, swing]).copy()
 
 
 def outdoors(places: Places, buildings: Buildings) -> Floats:
@@ -117,7 +126,7 @@ def _look_up(
     )
 
 
-@njit(parallel=True, fastmath=REPEATABLE, error_model="numpy", cache=True)
+@threaded(fastmath=REPEATABLE, error_model="numpy")
 def _drive(
     codes: Codes,
     chosen: Ints,
@@ -127,8 +136,9 @@ def _drive(
     veer: Floats,
     starts: Floats,
     stops: Floats,
+    during: Ints,
     meander: Floats,
-    run: Floats,
+    ahead: Floats,
     emission: Floats,
     emitting: Ints,
     wait: Ints,
@@ -137,25 +147,14 @@ def _drive(
     memory: int,
     out: NDArray[np.float32],
 ) -> None:
-    """`run` holds running sums over the rows: of the wind's two parts, its speed and its swing."""
-    rows, directions = len(emission), len(codes)
-    steps = np.minimum(memory, rows)
-    # The mean direction over the next 1, 2, 4 ... rows.
-    spans = int(np.log2(steps)) + 1
-    ahead = np.empty((len(emitting), spans, 3))
-    for k in range(len(emitting)):
-        row = emitting[k]
-        for span in range(spans):
-            stop = min(row + 2**span, rows)
-            east, north, speed, swing = (run[stop] - run[row]) / (stop - row)
-            ahead[k, span, 0] = np.degrees(np.arctan2(-east, -north))
-            ahead[k, span, 1], ahead[k, span, 2] = speed, swing
+    """`during` [place, (first, stop)] and `ahead` count the `emitting` rows."""
+    rows, directions, spans = len(emission), len(codes), ahead.shape[1]
     for place in prange(len(points)):
         # For each sensor and direction: the gain, and it times the delay and the spread.
         tables = np.zeros((len(chosen), directions + 2, 3))
-        for direction in range(directions):
+        for direction in range(directions + 2):  # round to the first again
             for k in range(points.shape[1]):
-                held = codes[direction, points[place, k]]
+                held = codes[direction if direction < directions else 0, points[place, k]]
                 for sensor in range(len(chosen)):
                     code = held[chosen[sensor]]
                     gain = weights[place, k] * GAINS[code >> 16]
@@ -163,9 +162,7 @@ def _drive(
                     tables[sensor, direction, 0] += gain
                     tables[sensor, direction, 1] += delay
                     tables[sensor, direction, 2] += delay * SPREADS[code & 255]
-        tables[:, directions], tables[:, directions + 1] = tables[:, 0], tables[:, 0]
         readings = np.zeros(rows)
-        first, stop = np.searchsorted(emitting, np.array([starts[place] - 1, stops[place]]))
         for sensor in range(len(chosen)):
             total = timed = 0.0
             for direction in range(directions):
@@ -173,7 +170,7 @@ def _drive(
                 timed += tables[sensor, direction, 1]
             if total == 0:
                 continue
-            for k in range(first, stop):
+            for k in range(during[place, 0], during[place, 1]):
                 row = emitting[k]
                 early, late = max(starts[place] - row, 0.0), min(stops[place] - row, 1.0)
                 flight = timed / total / ahead[k, 0, 1] / step_s  # in rows, over all directions

@@ -8,6 +8,7 @@ import numpy as np
 from numba import njit, prange
 from numpy.typing import NDArray
 
+from tocsin.dispersion.simd import threaded
 from tocsin.dispersion.urban.flow import Flow, Singles
 from tocsin.dispersion.urban.turbulence import KOLMOGOROV, Turbulence, singles
 
@@ -55,7 +56,7 @@ def _face_sigma(own: np.float32, other: np.float32, scale: np.float32, wall: boo
     return np.int16(-sigma) if wall else sigma
 
 
-@njit(parallel=True, cache=True, error_model="numpy")
+@threaded(error_model="numpy")
 def _fill(
     u: Singles,
     v: Singles,

@@ -15,12 +15,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from llvmlite import ir
-from numba import njit, prange, types
+from numba import prange, types
 from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from tocsin.dispersion.simd import REPEATABLE, prefer_wide_vectors
+from tocsin.dispersion.simd import REPEATABLE, inner, prefer_wide_vectors, threaded
 from tocsin.dispersion.urban.flow import Singles
 from tocsin.dispersion.urban.particle_cells import CLOCK, CLOCK_ONE, MEAN, MEMORY, ONE, PAIRS, SIGMA
 
@@ -67,12 +67,12 @@ def _prefetch_element(typing_context: Any, array: Any, index: Any) -> Any:
 _prefetch: Any = intrinsic(_prefetch_element)
 
 
-@njit(forceinline=True)
+@inner(forceinline=True)
 def _at(field: int, lane: int) -> np.uint64:
     return u64(field * LANES) + u64(lane)
 
 
-@njit(forceinline=True)
+@inner(forceinline=True)
 def _random(counter: np.uint64) -> np.uint64:
     """SplitMix64 (Steele, Lea and Flood 2014)."""
     bits = counter * u64(0x9E3779B97F4A7C15)
@@ -81,24 +81,24 @@ def _random(counter: np.uint64) -> np.uint64:
     return bits ^ (bits >> u64(31))
 
 
-@njit(forceinline=True)
+@inner(forceinline=True)
 def _normal_index(bits: np.uint64, axis: int) -> np.uint64:
     return (bits >> u64(axis * NORMAL_BITS)) & u64(2**NORMAL_BITS - 1)
 
 
-@njit(forceinline=True)
+@inner(forceinline=True)
 def _pair(word: np.int32, scale: np.float32) -> tuple[np.float32, np.float32]:
     return f32(np.int16(word)) * scale, f32(np.int16(word >> 16)) * scale
 
 
-@njit(fastmath=REPEATABLE, error_model="numpy", forceinline=True)
+@inner(fastmath=REPEATABLE, error_model="numpy", forceinline=True)
 def _arrival(distance: np.float32, speed: np.float32, acceleration: np.float32) -> np.float32:
     """1 / the first time at which that distance is covered. Not positive if it never is."""
     square = speed * speed + f32(2) * acceleration * distance
     return (speed + np.sqrt(abs(square))) / (f32(2) * distance) if square > 0 else f32(0)
 
 
-@njit(fastmath=REPEATABLE, error_model="numpy", forceinline=True)
+@inner(fastmath=REPEATABLE, error_model="numpy", forceinline=True)
 def _haste(
     x: np.float32, r: np.float32, means: np.int32, sigmas: np.int32, sense: np.float32
 ) -> np.float32:
@@ -113,7 +113,7 @@ def _haste(
     return max(lower, upper, (abs(v1 - v0) + abs(slope)) * f32(1 / STRAIN))
 
 
-@njit(fastmath=REPEATABLE, error_model="numpy", forceinline=True)
+@inner(fastmath=REPEATABLE, error_model="numpy", forceinline=True)
 def _fly(
     x: np.float32,
     r: np.float32,
@@ -141,12 +141,12 @@ def _fly(
     return min(max(x, f32(GAP)), f32(1 - GAP)), (-r if arrived & wall else r), face
 
 
-@njit(fastmath=REPEATABLE, error_model="numpy", forceinline=True)
+@inner(fastmath=REPEATABLE, error_model="numpy", forceinline=True)
 def _kick(r: np.float32, memory: np.float32, noise: np.float32) -> np.float32:
     return f32(memory * r + np.sqrt(abs(f32(1) - memory * memory)) * noise)
 
 
-@njit(fastmath=REPEATABLE, error_model="numpy", cache=True)
+@inner(fastmath=REPEATABLE, error_model="numpy")
 def _step(
     lanes: Singles, words: Words, sense: np.float32, oldest: np.float32, grain: np.float32
 ) -> None:
@@ -188,7 +188,7 @@ def _step(
         lanes[_at(MOMENTS + 2, k)] = counts * square + f32(0.5)
 
 
-@njit(cache=True, error_model="numpy")
+@inner(error_model="numpy")
 def _follow(
     cells: Words, slots: Words, batch: Batch, first: int, stop: int, tally: NDArray[np.int64]
 ) -> int:
@@ -236,7 +236,7 @@ def _follow(
             _prefetch(slots, cell)
 
 
-@njit(parallel=True, cache=True)
+@threaded()
 def follow(cells: Words, slots: Words, batch: Batch, tallies: NDArray[np.int64]) -> int:
     """Add to `tallies` [thread, slot * 3 + power of age], and return the number of steps."""
     steps, threads, first, count = 0, len(tallies), batch.first, batch.stop - batch.first

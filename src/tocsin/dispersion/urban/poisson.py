@@ -15,7 +15,7 @@ from numba import njit, prange
 from numpy.typing import NDArray
 
 from tocsin.dispersion.response import Floats
-from tocsin.dispersion.simd import REPEATABLE
+from tocsin.dispersion.simd import REPEATABLE, inner, threaded
 from tocsin.dispersion.urban.flow import Singles
 from tocsin.dispersion.urban.mesh import Mesh
 
@@ -27,7 +27,7 @@ OPEN = 64  # an open face; one on the boundary counts twice, as the zero lies ha
 # Jacobi weights: the inverse roots of the Chebyshev polynomial that damps eigenvalues in [0.35, 2].
 WEIGHTS = np.float32(0.569), np.float32(1.69)
 TINY = np.float32(1e-20)
-kernel = njit(cache=True, parallel=True, fastmath=REPEATABLE, error_model="numpy", nogil=True)
+kernel = threaded(fastmath=REPEATABLE, error_model="numpy", nogil=True)
 
 
 def project(mesh: Mesh, u: Singles, v: Singles, w: Singles) -> tuple[Singles, Singles, Singles]:
@@ -153,7 +153,7 @@ def _outflow(
     return np.float32(across * level + upward * (below + above))
 
 
-@njit(cache=True)
+@inner()
 def _sum(totals: Singles) -> float:
     """Sums are kept by column until here, which vectorises with their order fixed."""
     return float(totals.sum())

@@ -7,10 +7,10 @@ on through crossings. The wind is split as in Kaplan and Dinar (1996).
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit, prange
+from numba import prange
 
 from tocsin.dispersion.response import Floats, Ints
-from tocsin.dispersion.simd import REPEATABLE
+from tocsin.dispersion.simd import REPEATABLE, inner, threaded
 from tocsin.dispersion.urban.flow import Singles
 from tocsin.dispersion.urban.layout import edges_of
 from tocsin.dispersion.urban.mesh import Mesh
@@ -53,7 +53,7 @@ def add_streets(wind: Singles, buildings: Buildings, mesh: Mesh, profile: Single
     _add(wind, walls, tiles_of(mesh, boxes), x, y, floors, float(mesh.layer_m), profile)
 
 
-@njit(cache=True, parallel=True, fastmath=REPEATABLE, nogil=True)
+@threaded(fastmath=REPEATABLE, nogil=True)
 def _add(
     wind: Singles,
     walls: Floats,
@@ -76,7 +76,7 @@ def _add(
                     _column(column, walls, seen[:count], places, floors[j, i], layer, profile)
 
 
-@njit(fastmath=REPEATABLE)
+@inner(fastmath=REPEATABLE)
 def _look(
     walls: Floats, near: Ints, x: float, y: float, z: float, seen: Ints, places: Floats
 ) -> int:
@@ -97,7 +97,7 @@ def _look(
     return count
 
 
-@njit(fastmath=REPEATABLE)
+@inner(fastmath=REPEATABLE)
 def _nearest(
     walls: Floats, seen: Ints, places: Floats, above: float, other: int, least: float, most: float
 ) -> int:
@@ -114,7 +114,7 @@ def _nearest(
     return found
 
 
-@njit(fastmath=REPEATABLE, error_model="numpy")
+@inner(fastmath=REPEATABLE, error_model="numpy")
 def _column(
     wind: Singles,
     walls: Floats,
@@ -143,7 +143,7 @@ def _column(
         floor = top
 
 
-@njit(fastmath=REPEATABLE, error_model="numpy")
+@inner(fastmath=REPEATABLE, error_model="numpy")
 def _pair(walls: Floats, seen: Ints, places: Floats, above: float, one: int) -> Street:
     """The street between a wall and the nearest that faces it."""
     other = _nearest(walls, seen, places, above, one, -2.0, -PARALLEL) if one >= 0 else -1
@@ -158,7 +158,7 @@ def _pair(walls: Floats, seen: Ints, places: Floats, above: float, one: int) -> 
     return Street(max(weight, 0.0), east / norm, north / norm, width, low, high, x, beyond)
 
 
-@njit(fastmath=REPEATABLE, error_model="numpy")
+@inner(fastmath=REPEATABLE, error_model="numpy")
 def _blow(
     wind: Singles,
     street: Street,

@@ -13,10 +13,10 @@ solved on blocks of 2 x 2 x 2 cells.
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit, prange
+from numba import prange
 from numpy.typing import NDArray
 
-from tocsin.dispersion.simd import REPEATABLE
+from tocsin.dispersion.simd import REPEATABLE, inner, threaded
 from tocsin.dispersion.surface import KARMAN
 from tocsin.dispersion.urban.flow import Singles
 
@@ -35,7 +35,7 @@ class Ambient(NamedTuple):
     shear: Singles  # by the same differences as S
 
 
-@njit(parallel=True, cache=True, fastmath=REPEATABLE, error_model="numpy")
+@threaded(fastmath=REPEATABLE, error_model="numpy")
 def inverse_lengths(
     skylines: Singles, ambient: Ambient, cell: np.float32, layer: np.float32
 ) -> Singles:
@@ -60,7 +60,7 @@ def inverse_lengths(
     return out
 
 
-@njit(cache=True, fastmath=REPEATABLE, error_model="numpy")
+@inner(fastmath=REPEATABLE, error_model="numpy")
 def _strain(
     u: Singles, v: Singles, w: Singles, z: int, y: int, dx: np.float32, dz: np.float32, out: Singles
 ) -> None:
@@ -82,7 +82,7 @@ def _strain(
         out[b] = np.sqrt(f32(2) * (xx * xx + yy * yy + zz * zz) + xy * xy + xz * xz + yz * yz)
 
 
-@njit(parallel=True, cache=True, fastmath=REPEATABLE, error_model="numpy")
+@threaded(fastmath=REPEATABLE, error_model="numpy")
 def gather_blocks(
     u: Singles,
     v: Singles,
@@ -119,7 +119,7 @@ def gather_blocks(
     return blocks
 
 
-@njit(parallel=True, cache=True, fastmath=REPEATABLE, error_model="numpy")
+@threaded(fastmath=REPEATABLE, error_model="numpy")
 def transport(
     blocks: Singles,
     scales: Singles,
@@ -170,7 +170,7 @@ def transport(
     return ratio
 
 
-@njit(parallel=True, cache=True, fastmath=REPEATABLE, error_model="numpy")
+@threaded(fastmath=REPEATABLE, error_model="numpy")
 def statistics(
     ratio: Singles,
     blocks: Singles,

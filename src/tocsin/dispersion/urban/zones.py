@@ -8,10 +8,10 @@ All of it is along the wind: conservation of mass then turns the backflows into 
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit, prange
+from numba import prange
 
 from tocsin.dispersion.response import Floats, Ints
-from tocsin.dispersion.simd import REPEATABLE
+from tocsin.dispersion.simd import REPEATABLE, inner, threaded
 from tocsin.dispersion.urban.bodies import Bodies, bodies_of
 from tocsin.dispersion.urban.flow import Inflow, Singles
 from tocsin.dispersion.urban.mesh import Mesh
@@ -32,7 +32,7 @@ ZERO, HALF, ONE = np.float32(0), np.float32(0.5), np.float32(1)
 # Rows of a column's working array: the present cluster's deficit, the product of 1 - deficit^2
 # over the clusters before it, and the strongest backflow.
 DEFICIT, CLEAR, BACKFLOW = range(3)
-scalar = njit(fastmath=REPEATABLE, error_model="numpy")
+scalar = inner(fastmath=REPEATABLE, error_model="numpy")
 
 
 class Sizes(NamedTuple):
@@ -68,7 +68,7 @@ def zoned_wind(buildings: Buildings, mesh: Mesh, inflow: Inflow, profile: Single
     return wind
 
 
-@njit(cache=True, parallel=True, fastmath=REPEATABLE, nogil=True)
+@threaded(fastmath=REPEATABLE, nogil=True)
 def _fill(
     wind: Singles,
     bodies: Bodies,

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from tocsin.dispersion.pulses import Row, Singles
 from tocsin.dispersion.response import Floats, Ints
-from tocsin.dispersion.simd import REPEATABLE
+from tocsin.dispersion.simd import REPEATABLE, inner, threaded
 from tocsin.release.scenarios.sensor import SIGMAS
 
 DRAWS = 48  # hypotheses of each scenario, for screening
@@ -39,7 +39,7 @@ def _agreement(read: np.float32, expected: np.float32, error: np.float32) -> np.
     return np.float32(share * share)
 
 
-@njit(fastmath=REPEATABLE, error_model="numpy", cache=True)
+@inner(fastmath=REPEATABLE, error_model="numpy")
 def _weigh(
     cases: Cases, n: Row, peaks: Singles, read: np.float32, weights: Singles, out: Singles
 ) -> None:
@@ -60,7 +60,7 @@ def _weigh(
             into[at] = row[at] * (agreed if read >= 0 else _ONE) + _TINY
 
 
-@njit(fastmath=REPEATABLE, error_model="numpy", cache=True)
+@inner(fastmath=REPEATABLE, error_model="numpy")
 def _by_source(weights: Singles, sources: int) -> Floats:
     """Sums over rates and winds. They take the place of the last row."""
     totals, summed = np.zeros(sources), weights[-1]
@@ -76,7 +76,7 @@ def _by_source(weights: Singles, sources: int) -> Floats:
     return totals
 
 
-@njit(fastmath=REPEATABLE, error_model="numpy", cache=True)
+@inner(fastmath=REPEATABLE, error_model="numpy")
 def _posterior(cases: Cases, n: Row, peaks: Singles, chosen: Ints) -> tuple[Singles, bool, int]:
     """Weights without the lost sensor, whether another saw the gas, and which was lost, or -1."""
     winds, sources = cases.winds.shape[1], peaks.shape[2]
@@ -102,7 +102,7 @@ def _posterior(cases: Cases, n: Row, peaks: Singles, chosen: Ints) -> tuple[Sing
     return weights, seen, lost
 
 
-@njit(fastmath=REPEATABLE, error_model="numpy", cache=True)
+@inner(fastmath=REPEATABLE, error_model="numpy")
 def _loss(
     cases: Cases, n: Row, peaks: Singles, read: np.float32, weights: Singles, room: Singles
 ) -> float:
@@ -115,7 +115,7 @@ def _loss(
     return cost / total
 
 
-@njit(parallel=True, fastmath=REPEATABLE, error_model="numpy", cache=True)
+@threaded(fastmath=REPEATABLE, error_model="numpy")
 def posteriors(cases: Cases, peaks: Singles, chosen: Ints) -> Floats:
     """[scenario, source], in proportion. `peaks` is [sensor, wind, source]."""
     out = np.empty(cases.prior.shape)
@@ -126,7 +126,7 @@ def posteriors(cases: Cases, peaks: Singles, chosen: Ints) -> Floats:
     return out
 
 
-@njit(parallel=True, fastmath=REPEATABLE, error_model="numpy", cache=True)
+@threaded(fastmath=REPEATABLE, error_model="numpy")
 def added(cases: Cases, peaks: Singles, sensors: Ints, chosen: int) -> Floats:
     """Losses [scenario, candidate]. The first `chosen` sensors stand, and the rest are tried."""
     out = np.empty((len(cases.readings), len(sensors) - chosen))
@@ -144,7 +144,7 @@ def added(cases: Cases, peaks: Singles, sensors: Ints, chosen: int) -> Floats:
     return out
 
 
-@njit(parallel=True, fastmath=REPEATABLE, error_model="numpy", cache=True)
+@threaded(fastmath=REPEATABLE, error_model="numpy")
 def screen(cases: Cases, every: Singles, peaks: Singles, chosen: Ints) -> Floats:
     """Summed losses [part, candidate], from a few draws of each posterior.
 
