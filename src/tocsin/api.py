@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Mapping
 from concurrent.futures import Executor
 from datetime import date
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, overload
 
 import numpy as np
@@ -22,6 +23,7 @@ from tocsin.readings.tables import Source, write_text
 from tocsin.readings.times import parse_time
 from tocsin.release.engine import Engine
 from tocsin.release.evaluate import Evaluation
+from tocsin.release.excess import excess_of
 from tocsin.release.replay import Events, replay
 from tocsin.release.simulate import Simulation, plan_release
 from tocsin.site import GasSite, RainSite, Site
@@ -112,10 +114,8 @@ def train(
     gas = _only(GasSite, site, "A dispersion model")
     if leads_h is not None or by_kind:
         _only(RainSite, site, "A lead time or kind")
-    method = method or "default"
-    return train_gas(
-        gas, method, options, end, dispersion, seed, Workers(executor, progress, device)
-    )
+    past, workers = partial(excess_of, gas, None, end), Workers(executor, progress, device)
+    return train_gas(gas, method or "default", options, past, dispersion, seed, workers)
 
 
 def detect(
@@ -157,15 +157,17 @@ def detect(
     from tocsin.release.trained.scan import scan
     from tocsin.release.trained.train import train as train_gas
 
+    excess = cache(partial(excess_of, gas))  # with no `since`, training and the scan share one
     if isinstance(model, str | os.PathLike):
         model = GasModel.load(model)
     if not isinstance(model, GasModel):
-        model = train_gas(gas, str(method), options, span[1], dispersion, seed, workers)
+        past = partial(excess, None, span[1])
+        model = train_gas(gas, str(method), options, past, dispersion, seed, workers)
     elif options or dispersion or method not in (None, model.method):
         raise InputError("A model has its method, options and dispersion. Give those to train.")
     if model.method == "default":
         return replay(gas, *span, model.options["dispersion"], seed, workers)
-    return scan(gas, model, *span)
+    return scan(gas, model, excess(*span))
 
 
 @overload
@@ -204,6 +206,7 @@ def simulate(
 ) -> Simulation:
     """What the sensors would read during a release, by default as long as the wind record.
 
+    Imported responses that need no wind take `start` and `duration_s` in place of that record.
     `background` and `noise`, the standard deviation of white noise, are in the site's unit.
     """
     if not (noise >= 0 and np.isfinite(noise + background)):
@@ -240,7 +243,10 @@ def responses(
     device: str = "cpu",
     progress: bool = False,
 ) -> Responses:
-    """The response of each sensor to a source at each place, in each wind direction."""
+    """The response of each sensor to a source at each place, in each wind direction.
+
+    They are the imported ones, or by default the particles', also over open ground.
+    """
     return Responses.of(
         _only(GasSite, site, "A response"), dispersion, Workers(executor, progress, device)
     )
@@ -318,7 +324,7 @@ def study_rain(
 
 
 def write_report(result: "Result", path: Path) -> None:
-    """One HTML file, which needs no network."""
+    """The page of what `detect`, `evaluate`, `simulate` or `place` gave: one HTML file."""
     from tocsin.report.pages import page_of
 
     write_text(path, page_of(result))

@@ -244,20 +244,38 @@ def test_a_release_away_from_the_imported_places_is_not_blamed_on_them(plume_tab
     assert set(events["status"]) == {"unlisted"}
 
 
-def test_a_river_needs_no_wind():
+def river(**keys):
     """Outfalls at 0, 1 and 2 km, a gauge below each, and 5 m3/s at 1 m/s."""
     outfalls = pd.DataFrame({"id": list("ABC"), "x_m": [0, 1000, 2000], "y_m": 0, "z_m": 0})
     gauges = pd.DataFrame({"id": list("abc"), "x_m": [600, 1600, 2600], "y_m": 0, "z_m": 0})
     pairs = outfalls.merge(gauges, how="cross").query("x_m_y > x_m_x")
     table = pd.DataFrame({"source": pairs["id_x"], "sensor": pairs["id_y"], "gain": 1 / 5})
     table["delay_s"] = pairs["x_m_y"] - pairs["x_m_x"]
+    return tocsin.Site.build(sensors=gauges, sources=outfalls, responses=table, **keys)
+
+
+def test_a_spill_in_a_river_is_simulated_without_wind(tmp_path):
+    spill = tocsin.simulate(river(), "B", mass_kg=3, start="2024-06-01 12:00", duration_s=600)
+    mg_m3 = spill.to_dataframe()
+    assert (mg_m3.sum() * 60 * 5 / 1e6).tolist() == pytest.approx([0, 3, 3], rel=0.01)
+    assert f"{mg_m3['b'].gt(0).idxmax():%H:%M}" in ("12:09", "12:10")
+    tocsin.write_report(spill, tmp_path / "report.html")
+    assert '"wind": null' in (tmp_path / "report.html").read_text()
+    gaps = pad.weather(2)
+    gaps.iloc[10:60] = np.nan
+    with_record = tocsin.simulate(river(wind={"file": gaps, "height_m": 2}), "B", rate_kg_h=1)
+    assert with_record.to_dataframe().notna().all(axis=None)
+    with pytest.raises(InputError, match="start and duration"):
+        tocsin.simulate(river(), "B", rate_kg_h=1)
+
+
+def test_a_river_needs_no_wind():
     values = pad.quiet(pad.weather(6)).iloc[:, :3].set_axis(list("abc"), axis=1)
     for gauge, first in (("b", 190), ("c", 207)):
         values.loc[values.index[first : first + 40], gauge] += 0.09 / 3600 / 5 * 1e6
-    readings = {"file": values, "unit": "mg/m3"}
-    river = tocsin.Site.build(sensors=gauges, sources=outfalls, responses=table, readings=readings)
-    events = tocsin.detect(river).to_dataframe()
+    gauged = river(readings={"file": values, "unit": "mg/m3"})
+    events = tocsin.detect(gauged).to_dataframe()
     assert events["source"].tolist() == ["B"]
     assert events["rate_kg_h"].iloc[0] == pytest.approx(0.09, rel=0.35)
     assert events["rate_low_kg_h"].iloc[0] < 0.09 < events["rate_high_kg_h"].iloc[0]
-    assert any(line.startswith("Responses: 3 places") for line in tocsin.check(river))
+    assert any(line.startswith("Responses: 3 places") for line in tocsin.check(gauged))

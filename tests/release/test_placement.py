@@ -107,6 +107,23 @@ def test_the_default_tells_apart_what_coverage_only_sees():
     assert alone.sources.taken_for.to_dict() == {"one": "two", "two": "one"}
 
 
+def test_the_objective_time_takes_the_nearer_of_two_that_see_all(tmp_path):
+    tables = {"sources": "one,0,0,2", "candidates": "far,900,0,2\nnear,30,0,2"}
+    for name, rows in tables.items():
+        (tmp_path / f"{name}.csv").write_text(f"id,x_m,y_m,z_m\n{rows}")
+    WEST.to_csv(tmp_path / "wind_rose.csv", index=False)
+    keys = [f'{name} = "{name}.csv"' for name in (*tables, "wind_rose")]
+    keys += ["design = { noise = 0.001, model_error = 0, rate_kg_h = [50, 500] }"]
+    (path := tmp_path / "site.toml").write_text("\n".join(['hazard = "release"', *keys]))
+    words = ["--count=1", "--method=coverage", "--objective=time", f"--out={tmp_path / 'out'}"]
+    assert main(["place", str(path), *words]) == 0
+    assert pd.read_csv(tmp_path / "out" / "sensors.csv").id.tolist() == ["near"]
+    scores = pd.read_csv(tmp_path / "out" / "curve.csv").iloc[0]
+    by_share = tocsin.place(tocsin.Site.load(path), 1, method="coverage").scores
+    assert scores.detected == by_share.detected == 1
+    assert scores.median_delay_s == 60 < by_share.median_delay_s
+
+
 @pytest.mark.parametrize("method", ["default", "coverage"])
 def test_kept_sensors_costs_forbidden_ground_and_a_lost_sensor(method):
     twice = tocsin.place(in_line(), 2 + (method == "default"), method=method, redundant=True)

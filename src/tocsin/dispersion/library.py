@@ -10,6 +10,7 @@ from tocsin.dispersion.atlas import Atlas
 from tocsin.dispersion.models import model_for
 from tocsin.dispersion.response import Floats
 from tocsin.dispersion.steady import swing_deg
+from tocsin.dispersion.stored import Stored
 from tocsin.dispersion.surface import SurfaceLayer
 from tocsin.dispersion.urban.flow import Inflow
 from tocsin.dispersion.urban.mesh import Mesh
@@ -40,7 +41,7 @@ def directions_in(layer: SurfaceLayer) -> Floats:
 
 
 @dataclass(frozen=True, eq=False)
-class Library:
+class Library(Stored):
     """Backward from the sensors to every place, or forward from `sources` [source, 3]."""
 
     site: GasSite
@@ -60,6 +61,13 @@ class Library:
         if inverse_obukhov not in self._atlases:
             self._atlases[inverse_obukhov] = self._build(inverse_obukhov)
         return self._atlases[inverse_obukhov]
+
+    @property
+    def notes(self) -> list[str]:
+        notes, wind = self.mesh.notes(self.site.buildings), self.site.wind
+        if self.model == "lattice" and wind and wind.values["obukhov_m"].notna().any():
+            notes.append("The lattice ignores the measured stability: its air is neutral.")
+        return notes
 
     def _build(self, inverse_obukhov: float) -> Atlas:
         site, mesh = self.site, self.mesh

@@ -17,17 +17,17 @@ from tocsin.dispersion.workers import Workers
 from tocsin.errors import InputError
 from tocsin.readings.units import kg_m3_per_unit, needs_gas, standard_pressure_pa
 from tocsin.readings.wind import WIND_COLUMNS
-from tocsin.readings.words import quoted, suggestion
+from tocsin.readings.words import one_of
 from tocsin.site import GasSite
 
 if TYPE_CHECKING:
     from tocsin.dispersion.atlas import Atlas
-    from tocsin.dispersion.library import Library
+    from tocsin.dispersion.stored import Stored
 
 MODELS = ("puff", "particles", "lattice", "imported")
 USUAL_TEMP_C = 15.0
 NEUTRAL_M, USUAL_OBUKHOV_M = 100.0, 50.0  # the classes of stability
-FEW_PLACES, OWN_GROUND_M = 100, 9.0
+OWN_GROUND_M = 9.0
 
 
 def model_for(site: GasSite, name: str | None, device: str = "cpu") -> str:
@@ -37,8 +37,7 @@ def model_for(site: GasSite, name: str | None, device: str = "cpu") -> str:
         raise InputError("Only the dispersion model 'lattice' runs on another device than cpu.")
     if name == "default":
         return "imported" if imports else "particles" if len(site.buildings) else "puff"
-    if name not in MODELS:
-        raise InputError(f"Unknown dispersion model {quoted(name)}. {suggestion(name, MODELS)}")
+    one_of("dispersion model", name, MODELS)
     if name == "imported" and not imports:
         raise InputError("To use imported responses, name their file by the site's key responses.")
     return name
@@ -55,6 +54,16 @@ class Dispersion:
     workers: Workers = field(default_factory=Workers)
     forward: tuple[Floats, Floats] | None = None  # the only sources, and the wind directions
 
+    @classmethod
+    def across(cls, site: GasSite, name: str | None, workers: Workers, *, coarse: bool) -> Self:
+        """The model of that name or the default, reaching over the area, sensors and sources."""
+        assert site.area_m is not None
+        held = [
+            table[["x_m", "y_m"]] for table in (site.sensors, site.sources) if table is not None
+        ]
+        reach_m = np.hypot(*np.ptp(np.vstack([np.reshape(site.area_m, (2, 2)), *held]), axis=0))
+        return cls(site, float(reach_m), model_for(site, name, workers.device), coarse, workers)
+
     def response(
         self,
         wind: pd.DataFrame,
@@ -70,7 +79,7 @@ class Dispersion:
         def puff() -> Puff:
             return Puff(layer, places.loc[list(sensors)], self.reach_m, self.coarse)
 
-        if self.name == "puff":
+        if self._stored is None:
             return puff()
         from tocsin.dispersion.steady import Steady
 
@@ -97,7 +106,8 @@ class Dispersion:
         return self.response(wind, max(20 * self.reach_m, 3600.0), sensors)
 
     def atlas(self, inverse_obukhov: float = 0.0) -> "Atlas":
-        return self._imported if self.name == "imported" else self._library.atlas(inverse_obukhov)
+        assert self._stored is not None
+        return self._stored.atlas(inverse_obukhov)
 
     def from_source(self, xyz: Floats, wind: pd.DataFrame, interval_s: float) -> Self:
         """For one source in this wind, which takes fewer runs than every source in any."""
@@ -107,46 +117,35 @@ class Dispersion:
 
         return replace(self, forward=(xyz[None], directions_in(self._layer(wind, interval_s))))
 
-    @cached_property
+    @property
     def patchy(self) -> bool:
-        """Whether imported responses are those of a few places, and not of the whole area."""
-        if self.name != "imported":
-            return False
-        points, listed = self._imported.points, self.site.sources
-        return len(points) <= max(FEW_PLACES, 0 if listed is None else len(listed))
+        """Whether there are responses for only a few places."""
+        return self._stored is not None and self._stored.patchy
 
     @property
     def needs_wind(self) -> bool:
-        return self.name != "imported" or self._imported.scales or len(self._imported.from_deg) > 1
+        return self._stored is None or self._stored.needs_wind
 
     @cached_property
     def notes(self) -> list[str]:
         """What the model leaves out of this site."""
-        buildings = self.site.buildings
-        if self.name == "imported":
-            rest = "the puff model stands in" if self._imported.scales else "a release is misplaced"
-            return [f"Away from the few places of the imported responses, {rest}."] * self.patchy
-        if self.name == "puff":
-            return ["The puff model ignores the buildings."] if len(buildings) else []
-        notes, wind = self._library.mesh.notes(buildings), self.site.wind
-        if self.name == "lattice" and wind and wind.values["obukhov_m"].notna().any():
-            notes.append("The lattice ignores the measured stability: its air is neutral.")
-        return notes
+        if self._stored:
+            return self._stored.notes
+        return ["The puff model ignores the buildings."] if len(self.site.buildings) else []
 
     @cached_property
     def flight_s(self) -> float:
         """How long gas may take to reach a sensor."""
-        usual = longest_flight_s(self.reach_m)
-        return max(usual, self._imported.longest_s) if self.name == "imported" else usual
+        return max(longest_flight_s(self.reach_m), self._stored.longest_s if self._stored else 0)
 
     @cached_property
-    def _imported(self) -> "Atlas":
-        from tocsin.dispersion.exchange import read_responses
+    def _stored(self) -> "Stored | None":
+        if self.name == "puff":
+            return None
+        if self.name == "imported":
+            from tocsin.dispersion.stored import Imported
 
-        return read_responses(self.site)
-
-    @cached_property
-    def _library(self) -> "Library":
+            return Imported(self.site)
         from tocsin.dispersion.library import Library
 
         return Library(self.site, self.name, self.workers, *(self.forward or ()))
@@ -185,6 +184,11 @@ class Responses:
         from tocsin.dispersion.exchange import write_responses
 
         write_responses(self.atlas, self.site, path)
+
+
+def any_wind(wind: pd.DataFrame) -> pd.DataFrame:
+    """Rows that drive a model which needs no wind."""
+    return wind.assign(wind_speed_m_s=1.0, wind_from_deg=0.0)
 
 
 def knows_mass(site: GasSite) -> bool:

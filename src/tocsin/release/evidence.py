@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from tocsin.dispersion.models import Dispersion, knows_mass, unit_mass
+from tocsin.dispersion.models import Dispersion, any_wind, knows_mass, unit_mass
 from tocsin.dispersion.response import Floats, Ints, Response
 from tocsin.dispersion.surface import wind_known
 from tocsin.readings.quality import hits_of
@@ -53,7 +53,7 @@ def gather(
     origin = first - lead_rows(history, dispersion)
     wind = history.wind_rows(origin, stop)
     if not dispersion.needs_wind:
-        wind = wind.assign(wind_speed_m_s=1.0, wind_from_deg=0.0)
+        wind = any_wind(wind)
     windy = wind_known(wind)[first - origin :]
     included = included & np.isfinite(trace.excess[:, placed]).any(axis=1)
     hits = included & hits_of(trace.flags)[:, placed].any(axis=1)

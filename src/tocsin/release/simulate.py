@@ -6,18 +6,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tocsin.dispersion.models import Dispersion, model_for, unit_mass
+from tocsin.dispersion.models import Dispersion, any_wind, unit_mass
 from tocsin.dispersion.response import Floats, Ints, Places
 from tocsin.dispersion.surface import wind_known
 from tocsin.dispersion.workers import Workers
 from tocsin.errors import InputError
-from tocsin.readings.grid import Grid
+from tocsin.readings.grid import SHORTEST_S, Grid
 from tocsin.readings.record import Record
+from tocsin.readings.wind import WIND_COLUMNS
 from tocsin.readings.words import id_key, quoted, suggestion
 from tocsin.release.blind import Raster, cell_centres
 from tocsin.site import GasSite
 
-CHUNK_ROWS = 20_000
+CHUNK_ROWS, MAX_VALUES = 20_000, 100_000_000
 BREATHING_HEIGHT_M = 1.5
 MAP_CELLS = 3000, 16_000  # over open ground, and among buildings
 FRAMES, MEAN_ROWS = 40, 240
@@ -37,6 +38,7 @@ class Release:
     """A steady release from a listed source."""
 
     dispersion: Dispersion  # of the site's sensors, followed by the cells of its map
+    wind: Record = field(repr=False)
     source: str
     rate_kg_h: float
     start: pd.Timestamp
@@ -46,14 +48,19 @@ class Release:
 
     @classmethod
     def of(
-        cls, model: Dispersion, source: str, rate: float, start: pd.Timestamp, end: pd.Timestamp
+        cls,
+        model: Dispersion,
+        record: Record,
+        source: str,
+        rate: float,
+        start: pd.Timestamp,
+        end: pd.Timestamp,
     ) -> "Release":
         site, cells = model.site, None
         assert site.sensors is not None
         assert site.sources is not None
         assert site.area_m is not None
-        assert site.wind is not None
-        sensors, record = list(site.sensors.index), site.wind
+        sensors = list(site.sensors.index)
         if model.name != "imported":
             x, y = cell_centres(site.area_m, MAP_CELLS[model.name != "puff"])
             tallest = site.buildings.heights_m.max(initial=0) or np.inf  # low in a scale model
@@ -68,23 +75,18 @@ class Release:
             raise InputError("The wind record has no values while the release lasts.")
         xyz = site.sources.loc[[source], ["x_m", "y_m", "z_m"]].to_numpy(float)[0]
         model = model.from_source(xyz, wind, record.interval_s)
-        return cls(model, source, rate, start, end, sensors, cells)
-
-    @property
-    def _wind(self) -> Record:
-        assert self.dispersion.site.wind is not None
-        return self.dispersion.site.wind
+        return cls(model, record, source, rate, start, end, sensors, cells)
 
     def readings(self) -> pd.DataFrame:
         """For each row of the wind record, in the site's unit. NaN with no wind."""
-        times, interval_s = self._wind.values.index, self._wind.interval_s
+        times, interval_s = self.wind.values.index, self.wind.interval_s
         grid = Grid(pd.DatetimeIndex(times)[0].value, interval_s)
         values = self._values(grid, grid.rows_of(times, interval_s), self.sensors)
         return pd.DataFrame(values, times, self.sensors)
 
     def plume(self) -> Plume | None:
         """From the start until the gas has crossed the area, as far as the wind record goes."""
-        area, wind = self.dispersion.site.area_m, self._wind
+        area, wind = self.dispersion.site.area_m, self.wind
         if self.cells is None or area is None:
             return None
         left_s = (wind.values.index[-1] - self.start).total_seconds() + wind.interval_s
@@ -102,7 +104,7 @@ class Release:
         return Plume(mean, grid.times_of(shown), values.loc[shown].to_numpy()[:, self.cells])
 
     def _values(self, grid: Grid, rows: Ints, sensors: list[Any]) -> Floats:
-        site, record = self.dispersion.site, self._wind
+        site, record = self.dispersion.site, self.wind
         assert site.sources is not None
         place = Places.at(*site.sources.loc[[self.source], ["x_m", "y_m", "z_m"]].to_numpy().T)
         lead = grid.rows_in(self.dispersion.flight_s) + 1
@@ -156,8 +158,8 @@ def plan_release(
     workers: Workers,
 ) -> Release:
     """Check what was asked for against the site."""
-    if site.sensors is None or site.sources is None or site.wind is None:
-        needs = {"sensors": site.sensors, "sources": site.sources, "[wind]": site.wind}
+    if site.sensors is None or site.sources is None:
+        needs = {"sensors": site.sensors, "sources": site.sources}
         lacks = " and ".join(name for name, given in needs.items() if given is None)
         raise InputError(f"To simulate a release, the site file needs {lacks}.")
     names = {id_key(name): name for name in site.sources.index}
@@ -168,8 +170,10 @@ def plan_release(
     for name, value in {"rate": rate_kg_h, "mass": mass_kg, "duration": duration_s}.items():
         if value is not None and not 1e-30 < value < 1e9:
             raise InputError(f"The {name} must be above 0 and below 1e9, not {value:g}.")
-    times = site.wind.values.index
-    first, end = times[0], times[-1] + pd.Timedelta(seconds=site.wind.interval_s)
+    model = Dispersion.across(site, dispersion, workers, coarse=False)
+    wind = _driving(model, start, duration_s)
+    times = wind.values.index
+    first, end = times[0], times[-1] + pd.Timedelta(seconds=wind.interval_s)
     start = first if start is None else start
     if not first <= start < end:
         raise InputError(
@@ -181,10 +185,27 @@ def plan_release(
     if rate_kg_h is None:
         assert mass_kg is not None
         rate_kg_h = mass_kg * 3600 / (end - start).total_seconds()
-    assert site.area_m is not None
-    points = np.vstack([site.sensors[["x_m", "y_m"]], site.sources[["x_m", "y_m"]]])
-    reach_m = np.hypot(*np.ptp(np.vstack([points, np.reshape(site.area_m, (2, 2))]), axis=0))
-    model = Dispersion(
-        site, float(reach_m), model_for(site, dispersion, workers.device), workers=workers
-    )
-    return Release.of(model, names[id_key(source)], rate_kg_h, start, end)
+    return Release.of(model, wind, names[id_key(source)], rate_kg_h, start, end)
+
+
+def _driving(model: Dispersion, start: pd.Timestamp | None, duration_s: float | None) -> Record:
+    """The site's wind. A model that needs none can do with rows until the gas has passed."""
+    site = model.site
+    assert site.sensors is not None
+    if site.wind is not None:
+        return (
+            site.wind if model.needs_wind else replace(site.wind, values=any_wind(site.wind.values))
+        )
+    if model.needs_wind:
+        raise InputError("To simulate a release, the site file needs [wind], with its file.")
+    if start is None or duration_s is None:
+        raise InputError("With no wind record, give the release's start and duration.")
+    interval_s = site.design.interval_s or SHORTEST_S
+    rows = int(np.ceil((duration_s + model.flight_s) / interval_s))
+    if rows * (len(site.sensors) + len(WIND_COLUMNS)) > MAX_VALUES:
+        raise InputError(
+            f"The release would fill {rows:,} rows. Shorten it, or give a longer interval_s under "
+            "[design]."
+        )
+    times = Grid(start.value, interval_s).times(0, rows).rename("time")
+    return Record(any_wind(pd.DataFrame(np.nan, times, list(WIND_COLUMNS))), interval_s)

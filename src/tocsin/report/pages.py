@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, TypeAlias
 
+from tocsin.errors import InputError
 from tocsin.rain.evaluate import RainEvaluation
 from tocsin.rain.warnings import Warnings
 from tocsin.release.evaluate import Evaluation
@@ -20,6 +21,12 @@ def page_of(result: Result) -> str:
         return rain.page_of(result)
     if isinstance(result, Events | Evaluation | Simulation):
         return release.page_of(result)
+    from tocsin.release.placement.place import Placement
     from tocsin.report import placement
 
+    if not isinstance(result, Placement):
+        raise InputError(
+            "A report is of what detect, evaluate, simulate or place gave, and not of a "
+            f"{type(result).__name__}."
+        )
     return placement.page_of(result)

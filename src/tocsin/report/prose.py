@@ -104,8 +104,7 @@ def simulation_lines(simulation: Simulation) -> list[str]:
     peaks = readings.max()
     if peaks.max() > 0:
         lines.append(f"Highest: {number(peaks.max(), 3)} {simulation.unit} at {peaks.idxmax()}.")
-    assert site.wind is not None
-    if calm := int((site.wind.values["wind_speed_m_s"] < CALM_M_S).sum()):
+    if calm := int((release.wind.values["wind_speed_m_s"] < CALM_M_S).sum()):
         lines.append(f"{calm:,} rows are calm (below {CALM_M_S} m/s), and less certain.")
     if empty := int(readings.isna().all(axis=1).sum()):
         lines.append(f"{empty:,} rows have no wind, and are left empty.")

@@ -48,18 +48,17 @@ def page_of(result: Events | Evaluation | Simulation) -> str:
 
 
 def _simulation_page(simulation: Simulation) -> str:
-    site, readings = simulation.site, simulation.readings
-    assert site.wind is not None
+    site, release, readings = simulation.site, simulation.release, simulation.readings
     thinning = -(-readings.size // (8 * PLOTTED_ROWS))
     peaks = readings.groupby(np.arange(len(readings)) // thinning).max()
-    wind = site.wind.values.loc[simulation.release.start.floor("h") : simulation.release.end]
+    wind = release.wind.values.loc[release.start.floor("h") : release.end]
     data = {
         "site": site_data(site, simulation.unit),
         "series": series(
-            thinning * site.wind.interval_s, reading=peaks.set_axis(readings.index[::thinning])
+            thinning * release.wind.interval_s, reading=peaks.set_axis(readings.index[::thinning])
         ),
-        "plume": _plume(simulation.release.plume()),
-        "wind": mean_wind(wind),
+        "plume": _plume(release.plume()),
+        "wind": mean_wind(wind) if release.dispersion.needs_wind else None,
     }
     return render("simulation.html", "simulation.js", data, site=site, simulation=simulation)
 

@@ -7,7 +7,7 @@ from scipy.spatial import KDTree
 
 from tocsin.dispersion.response import Floats
 from tocsin.errors import InputError
-from tocsin.readings.words import id_key, quoted, suggestion
+from tocsin.readings.words import id_key, one_of
 from tocsin.site import GasSite
 
 LAYOUTS = ("file", "streets", "fence", "grid")
@@ -18,8 +18,8 @@ KERB_M, CLEAR_M = 4.0, 3.0  # from a wall, and from a listed source
 
 
 def layout_of(site: GasSite, along: str | None) -> str:
-    if along is not None and along not in LAYOUTS:
-        raise InputError(f"Unknown layout {quoted(along)}. {suggestion(along, LAYOUTS)}")
+    if along is not None:
+        one_of("layout", along, LAYOUTS)
     if along == "file" and site.candidates is None:
         raise InputError("The site file names no candidates.")
     if along == "streets" and not len(site.buildings):

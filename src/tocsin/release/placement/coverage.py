@@ -9,7 +9,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import Bounds, LinearConstraint, milp
 from scipy.sparse import csc_array, csr_array, eye_array, hstack
 
 from tocsin.dispersion.response import Floats, Ints
@@ -108,6 +107,8 @@ class Coverage:
 
     def _program(self, limits: Limits) -> tuple[list[int], float]:
         """For each scenario and level of gain, whether enough sensors reach it. Twins merge."""
+        from scipy.optimize import Bounds, LinearConstraint, milp
+
         gains, (scenarios, count) = self._gains, self._gains.shape
         levels = np.unique(gains.data)
         if len(levels) * scenarios * count > 1000 * SMALL:

@@ -2,20 +2,21 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Never
+from typing import TYPE_CHECKING, Never
 
 import numpy as np
 from tqdm import tqdm
 
 from tocsin.dispersion.response import Floats, Ints
 from tocsin.errors import InputError
-from tocsin.readings.words import quoted, suggestion
+from tocsin.readings.words import one_of
 from tocsin.release.placement.ambiguity import Ambiguity, Hypotheses
 from tocsin.release.placement.coverage import Coverage, Proof
-from tocsin.release.placement.radius_margin import RadiusMargin
 from tocsin.release.placement.search import Limits, Loss, ranked, search
 from tocsin.release.scenarios import Ensemble, Scenarios
-from tocsin.release.trained import Features
+
+if TYPE_CHECKING:
+    from tocsin.release.placement.radius_margin import RadiusMargin
 
 METHODS, OBJECTIVES = ("default", "coverage", "radius-margin"), ("share", "time")
 FRESH_PLACES = 100  # for the trial, where no sources are listed
@@ -34,12 +35,8 @@ class Request:
     redundant: bool = False
 
     def __post_init__(self) -> None:
-        for name, given, known in (
-            ("method", self.method, METHODS),
-            ("objective", self.objective or OBJECTIVES[0], OBJECTIVES),
-        ):
-            if given not in known:
-                raise InputError(f"Unknown {name} {quoted(given)}. {suggestion(given, known)}")
+        one_of("method", self.method, METHODS)
+        one_of("objective", self.objective or OBJECTIVES[0], OBJECTIVES)
         if self.count is None and self.budget is None:
             raise InputError("Say how many sensors to place, by a count, a budget or both.")
         if self.count is not None and self.count not in range(MAX_COUNT + 1):
@@ -116,7 +113,11 @@ class Planner:
         networks = [limits.network(order[:size]) for size in sizes]
         return limits.network(order[: len(chosen)]), networks, proof
 
-    def _radius_margin(self) -> RadiusMargin:
+    def _radius_margin(self) -> "RadiusMargin":
+        # Only this method waits for scikit-learn to load.
+        from tocsin.release.placement.radius_margin import RadiusMargin
+        from tocsin.release.trained import Features
+
         voted, own = RadiusMargin(), self.ensemble
         scenarios = self.scenarios(min(voted.patterns * len(own.sources), SCENARIOS[1]))
         parts = [scenarios[first : first + 256] for first in range(0, len(scenarios), 256)]

@@ -1,5 +1,6 @@
 """A site's ensemble, from its `[design]` section and from what its records show."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -7,14 +8,14 @@ import pandas as pd
 import shapely
 
 from tocsin.dispersion.between import between
-from tocsin.dispersion.models import Dispersion, knows_mass, model_for, unit_mass
+from tocsin.dispersion.models import Dispersion, knows_mass, unit_mass
 from tocsin.dispersion.response import Floats
 from tocsin.dispersion.workers import Workers
 from tocsin.errors import InputError
 from tocsin.readings.grid import SHORTEST_S
 from tocsin.readings.wind import WindRose
 from tocsin.release.evidence import BLOCK_S
-from tocsin.release.excess import excess_of
+from tocsin.release.excess import Excess, excess_of
 from tocsin.release.prior import STRIDES, USUAL_HEIGHT_M
 from tocsin.release.scenarios.ensemble import Ensemble, Scenarios, Span, sector_deg
 from tocsin.release.scenarios.sensor import SensorModel
@@ -45,7 +46,7 @@ def ensemble_of(
     model: Dispersion,
     sources: pd.DataFrame,
     interval_s: float | None = None,
-    until: pd.Timestamp | None = None,
+    past: Callable[[], Excess] | None = None,
     wary: bool = False,
 ) -> Ensemble:
     """From `sources` to the sensors of `model`. The last two arguments are `sensor_of`'s."""
@@ -69,7 +70,7 @@ def ensemble_of(
         between(model, sources[XYZ].to_numpy(float), directions),
         tuple(sources.index),
         rose,
-        sensor_of(site, interval_s, until, wary),
+        sensor_of(site, interval_s, past, wary),
         rows,
         interval_s,
         float(unit_mass(site)[0]),
@@ -84,12 +85,7 @@ def model_at(
     site: GasSite, sensors: pd.DataFrame, name: str | None, workers: Workers
 ) -> Dispersion:
     """The site's dispersion model, as if it had these sensors."""
-    assert site.area_m is not None
-    held = [sensors, *([] if site.sources is None else [site.sources])]
-    points = np.vstack([np.reshape(site.area_m, (2, 2)), *(t[["x_m", "y_m"]] for t in held)])
-    reach_m = float(np.hypot(*np.ptp(points, axis=0)))
-    name = model_for(site, name, workers.device)
-    return Dispersion(replace(site, sensors=sensors), reach_m, name, True, workers)
+    return Dispersion.across(replace(site, sensors=sensors), name, workers, coarse=True)
 
 
 def rose_of(site: GasSite) -> WindRose:
@@ -117,9 +113,9 @@ def sources_of(site: GasSite, count: int = PLACES) -> pd.DataFrame:
 
 
 def sensor_of(
-    site: GasSite, interval_s: float, until: pd.Timestamp | None = None, wary: bool = False
+    site: GasSite, interval_s: float, past: Callable[[], Excess] | None = None, wary: bool = False
 ) -> SensorModel:
-    """As `[design]` says, or else from the site's readings `until` then.
+    """As `[design]` says, or else from the site's readings: all, or those that `past` gives.
 
     Measured noise is white, with five-minute means as unsteady as the median sensor's. Real
     baselines wander too, so a `wary` model drifts over a window as far as the worst sensor strays.
@@ -127,7 +123,7 @@ def sensor_of(
     design = site.design
     noise, drift = design.noise, design.drift_per_hour / 3600
     if noise is None and site.has_readings:
-        spread = excess_of(site, None, until).noise.dropna()
+        spread = (past() if past else excess_of(site)).noise.dropna()
         if (spread > 0).any():
             noise = float(spread[spread > 0].median() * np.sqrt(max(BLOCK_S / interval_s, 1)))
             drift = drift or wary * 2 * float(spread.max()) / design.window_s

@@ -1,13 +1,11 @@
 """What the estimators share: scikit-learn's bases, and checks of their input."""
 
-from collections.abc import Collection
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from tocsin.errors import InputError
-from tocsin.readings.words import quoted, suggestion
 
 if TYPE_CHECKING:  # scikit-learn has no type annotations
 
@@ -45,11 +43,6 @@ def block_means(windows: NDArray[np.float32], size: int) -> NDArray[np.float32]:
     weights = (block[:, None] == np.unique(block)) / np.bincount(block)
     means = windows.reshape(-1, rows) @ weights.astype(np.float32)
     return np.asarray(means.reshape(*windows.shape[:2], -1))
-
-
-def one_of(name: str, value: object, known: Collection[str]) -> None:
-    if not isinstance(value, str) or value not in known:
-        raise InputError(f"Unknown {name} {quoted(value)}. {suggestion(str(value), known)}")
 
 
 def positive(**values: object) -> None:

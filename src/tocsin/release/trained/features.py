@@ -7,11 +7,11 @@ from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
 from tocsin.dispersion.response import Floats
+from tocsin.readings.words import one_of
 from tocsin.release.trained.base import (
     BaseEstimator,
     TransformerMixin,
     block_means,
-    one_of,
     positive,
     windows_of,
 )

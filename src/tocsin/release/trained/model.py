@@ -12,9 +12,9 @@ from tocsin.dispersion.pulses import Singles
 from tocsin.dispersion.response import Floats
 from tocsin.errors import InputError
 from tocsin.readings.archive import Format
-from tocsin.readings.words import listing, quoted, suggestion
+from tocsin.readings.words import listing, one_of, quoted, suggestion
 from tocsin.release.scenarios.of_site import XYZ
-from tocsin.release.trained.base import Labels, one_of, positive
+from tocsin.release.trained.base import Labels, positive
 from tocsin.release.trained.bayes import BayesLocalizer
 from tocsin.release.trained.detectors import MatchedDetector, OneClassDetector, ThresholdDetector
 from tocsin.release.trained.features import Features

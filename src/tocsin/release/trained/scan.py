@@ -13,7 +13,7 @@ from tocsin.readings.wind import mean_wind
 from tocsin.release.conclude import event_of
 from tocsin.release.engine import CLEARING_S
 from tocsin.release.events import Event, Finding
-from tocsin.release.excess import excess_of
+from tocsin.release.excess import Excess
 from tocsin.release.replay import Events
 from tocsin.release.trained.model import GasModel
 from tocsin.site import GasSite
@@ -21,10 +21,7 @@ from tocsin.site import GasSite
 CHUNK_VALUES, VOTES = 2**21, 24
 
 
-def scan(
-    site: GasSite, model: GasModel, since: pd.Timestamp | None, until: pd.Timestamp | None
-) -> Events:
-    excess = excess_of(site, since, until)
+def scan(site: GasSite, model: GasModel, excess: Excess) -> Events:
     model.check(site, excess.grid.interval_s)
     values, size, events = excess.values.reindex(columns=list(model.sensors)), model.rows, []
     if values.isna().all(axis=None):

@@ -11,7 +11,8 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from tocsin.dispersion.response import Floats
-from tocsin.release.trained.base import BaseEstimator, ClassifierMixin, Labels, one_of, positive
+from tocsin.readings.words import one_of
+from tocsin.release.trained.base import BaseEstimator, ClassifierMixin, Labels, positive
 
 KERNELS = ("gaussian", "polynomial")
 TOURNAMENTS = ("one-against-one", "one-against-all", "dag")

@@ -1,17 +1,17 @@
 """Fitting a gas model on scenarios."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from tocsin.dispersion.models import Responses, model_for
 from tocsin.dispersion.pulses import Singles
 from tocsin.dispersion.workers import Workers
 from tocsin.errors import InputError
 from tocsin.readings.grid import SHORTEST_S
+from tocsin.release.excess import Excess
 from tocsin.release.scenarios import Ensemble, Scenarios
 from tocsin.release.scenarios.ensemble import middle
 from tocsin.release.scenarios.of_site import ensemble_of, model_at, sources_of
@@ -33,11 +33,12 @@ def train(
     site: GasSite,
     method: str,
     given: Mapping[str, Any] | None,
-    until: pd.Timestamp | None,
+    past: Callable[[], Excess],
     dispersion: str | None,
     seed: int,
     workers: Workers,
 ) -> GasModel:
+    """`past` gives the readings from which to take the noise, if the site does not state it."""
     options, locates = options_of(method, given), method in LOCALIZERS
     if method == "default":
         return _prepared(site, dispersion, workers)
@@ -56,7 +57,7 @@ def train(
     sampling_s = site.readings.interval_s if site.has_readings else site.design.interval_s
     interval_s = float(max(round(sampling_s or 0), SHORTEST_S))  # that of the baselines
     at = model_at(site, site.sensors, dispersion, workers)
-    own = ensemble_of(site, at, sources_of(site), interval_s, until, wary=True)
+    own = ensemble_of(site, at, sources_of(site), interval_s, past, wary=True)
     rng = np.random.default_rng(seed)
     places = positions(site.sensors), positions(site.sources if locates else None)
     reading = site.unit or "mg/m3", interval_s, own.rows, own.sensor.noise, own.limit
