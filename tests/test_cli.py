@@ -1,4 +1,5 @@
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -100,6 +101,16 @@ def test_bad_input_is_one_line_and_status_2(example, arguments, capsys):
     with pytest.raises(SystemExit, match="2"):
         sys.exit(run("detect", example, *arguments))
     assert len(capsys.readouterr().err.splitlines()) == 1
+
+
+def test_a_closed_pipe_ends_a_command_quietly(example, tmp_path):
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [sys.executable, "-m", "tocsin", "check", example, "--out", tmp_path]
+    result = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE, check=False)
+    os.close(writer)
+    assert (result.returncode, result.stderr) == (141, b"")
+    assert "SW: stuck" in (tmp_path / "check.txt").read_text()
 
 
 def test_help_loads_no_numerical_library():

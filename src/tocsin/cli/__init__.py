@@ -1,6 +1,7 @@
 """The command line: one small module per command. Heavy imports wait until a command runs."""
 
 import argparse
+import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -53,9 +54,13 @@ def main(argv: Sequence[str] | None = None) -> int:
                 if executor:
                     arguments.executor = executor
                 arguments.run(arguments)
+            print(end="", flush=True)
         except InputError as error:
             print(f"tocsin: {error}", file=sys.stderr)
             return 2
         except KeyboardInterrupt:
             return 130
+        except BrokenPipeError:  # the reader has gone, and Python's last flush would fail too
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return 141
     return 0

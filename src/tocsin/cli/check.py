@@ -17,6 +17,6 @@ def run(arguments: Namespace) -> None:
     site = tocsin.Site.load(arguments.site)
     paths = common.outputs(arguments.out, ["check.txt"], site.inputs) if arguments.out else []
     lines = tocsin.check(site)
-    common.say(*lines)
     for path in paths:
         write_text(path, "\n".join(lines) + "\n")
+    common.say(*lines)
