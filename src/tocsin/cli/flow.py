@@ -20,6 +20,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
+    from concurrent.futures import ThreadPoolExecutor
+
     from tocsin.readings.output import together
     from tocsin.readings.tables import write_all
     from tocsin.report.flow import picture
@@ -28,8 +30,9 @@ def run(arguments: Namespace) -> None:
     names = "flow.nc", "sensors.csv", "flow.png"
     grid, table, image = common.outputs(arguments.out, names, site.inputs)
     field = tocsin.flow(site, arguments.bearing, arguments.speed, **common.dispersion(arguments))
-    with together():
+    with together(), ThreadPoolExecutor(1) as pool:
+        drawn = pool.submit(picture, field)  # while the field is compressed
         field.save(grid)
-        write_all({table: field.to_dataframe(), image: picture(field)})
+        write_all({table: field.to_dataframe(), image: drawn.result()})
     common.say(*site.notes, *field.notes)
     common.say(f"Wind: {grid}", f"At the sensors: {table}", f"Picture: {image}")

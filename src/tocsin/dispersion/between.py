@@ -13,6 +13,7 @@ from tocsin.dispersion.surface import log_profile
 
 PUFF_SPEED, PUFF_DIRECTIONS = 3.0, np.arange(0.0, 360, 5)
 PUFF_DEPTH, PUFF_SPREAD = 0.03, 0.2  # a plume's height over its way, and spread over delay
+PUFF_PAIRS = 2000  # of place and sensor, at a time
 MOST_BACKWARD = 100  # sensors; each keeps a value for every cell
 
 
@@ -51,11 +52,15 @@ def _of_puffs(model: Dispersion, xyz: Floats, directions: Floats) -> Atlas:
     ends = site.sensors.reindex(columns=["x_m", "y_m", "x2_m", "y2_m"]).to_numpy(float)
     middles = np.nanmean(ends.reshape(-1, 2, 2), axis=1)
     codes = np.empty((len(directions), len(xyz), len(names)), np.uint32)
-    for k, place in enumerate(xyz):
-        way = np.linalg.norm(middles - place[:2], axis=1)
-        heights = np.r_[site.wind_height_m, np.hypot(max(place[2], 1.0), PUFF_DEPTH * way)]
-        speeds = log_profile(heights, site.roughness_m, np.zeros(1))
-        delay = way * speeds[0] / speeds[1:]
-        gain = PUFF_SPEED * response.signal(Places.at(*place))[0, 1:].astype(float)
-        codes[:, k] = encode(gain, delay, PUFF_SPREAD * delay)
+    step = max(PUFF_PAIRS // len(names), 1)
+    for first in range(0, len(xyz), step):
+        places = xyz[first : first + step]
+        way = np.linalg.norm(middles - places[:, None, :2], axis=2)
+        heights = np.hypot(places[:, 2:].clip(1.0), PUFF_DEPTH * way)
+        measured, moving = (
+            log_profile(z_m, site.roughness_m, np.zeros(1)) for z_m in (site.wind_height_m, heights)
+        )
+        delay = way * measured / moving
+        gain = PUFF_SPEED * response.signal(Places.at(*places.T))[:, 1:].astype(float)
+        codes[:, first : first + step] = encode(gain.swapaxes(0, 1), delay, PUFF_SPREAD * delay)
     return Atlas(names, directions, xyz, codes)

@@ -5,6 +5,7 @@ import io
 import numpy as np
 import shapely
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.cm import ScalarMappable
 from matplotlib.collections import LineCollection
 from matplotlib.colors import ListedColormap, Normalize
@@ -42,7 +43,8 @@ def picture(field: WindField) -> bytes:
         min((north - south) / (east - west), 1.3),
         float(np.clip(top / np.ptp(along), 0.2, 0.6)),
     )
-    figure = Figure((WIDTH_INCHES, 0.8 * WIDTH_INCHES * sum(shapes) + 1.6), layout="constrained")
+    size = WIDTH_INCHES, 0.8 * WIDTH_INCHES * sum(shapes) + 1.6
+    figure = Figure(size, dpi=130, layout="constrained")
     above, beside = figure.subplots(2, height_ratios=shapes)
     _draw(above, x, y, plan[0], plan[1], speeds[0], colours)
     above.add_collection(LineCollection(list(edges_of(buildings.footprints)[0]), color=INK, lw=0.5))
@@ -62,7 +64,7 @@ def picture(field: WindField) -> bytes:
         f"{inflow.speed_m_s:g} m/s at {inflow.height_m:g} m",
         parse_math=False,
     )
-    figure.savefig(stream := io.BytesIO(), format="png", dpi=130)
+    FigureCanvasAgg(figure).print_png(stream := io.BytesIO())  # savefig would draw it twice
     return stream.getvalue()
 
 

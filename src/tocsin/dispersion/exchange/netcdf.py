@@ -2,14 +2,16 @@
 
 import os
 import re
+import zlib
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tocsin.dispersion.atlas import Atlas, decode
+from tocsin.dispersion.atlas import Atlas, Codes, decode
 from tocsin.dispersion.exchange import checks
 from tocsin.dispersion.response import Floats, Ints
 from tocsin.errors import InputError
@@ -45,10 +47,13 @@ _UNITS = {
 def write_responses(atlas: Atlas, site: GasSite, path: str | os.PathLike[str]) -> None:
     """Write so that a reader sees the old file or the whole new one."""
     import h5netcdf
+    import h5py
 
     with replacing(path) as partial:
         _frame(atlas, site).to_netcdf(partial, engine="h5netcdf")
         with h5netcdf.File(partial, "a") as file:
+            _declare(file, atlas)
+        with h5py.File(partial, "a") as file:
             _fill(file, atlas)
 
 
@@ -91,7 +96,7 @@ def _blocks(places: int, sensors: int) -> Iterator[slice]:
     return (slice(start, min(start + step, places)) for start in range(0, places, step))
 
 
-def _fill(file: Any, atlas: Atlas) -> None:
+def _declare(file: Any, atlas: Atlas) -> None:
     _, places, sensors = atlas.codes.shape
     first = 0 if checks.directed(atlas) else 1
     chunks = (1, next(_blocks(places, sensors)).stop, sensors)[first:]
@@ -100,10 +105,27 @@ def _fill(file: Any, atlas: Atlas) -> None:
         file.create_variable(
             name, _AXES[first:], "f4", chunks=chunks, compression="gzip", compression_opts=1
         ).attrs.update(units=unit, long_name=meaning, coordinates="x_m y_m z_m sensor_id")
-    for direction, codes in enumerate(atlas.codes):
-        for block in _blocks(places, sensors):
-            for name, values in zip(_QUANTITIES, decode(codes[block]), strict=True):
-                file[name][(direction, block)[first:]] = (values * (codes[block] > 0)).astype("f4")
+
+
+def _fill(file: Any, atlas: Atlas) -> None:
+    """Chunks are compressed here, on all threads. HDF5 would use one."""
+    blocks, first = list(_blocks(*atlas.codes.shape[1:])), 0 if checks.directed(atlas) else 1
+    halves = np.arange(2**16, dtype=np.uint32)
+    gain, delay, spread = np.array([decode(halves << 16)[0], *decode(halves)[1:]], "f4")
+
+    def packed(codes: Codes) -> list[bytes]:
+        codes = np.pad(codes, ((0, blocks[0].stop - len(codes)), (0, 0)))  # a chunk is whole
+        low, gas = codes & 65535, codes > 0
+        parts = gain[codes >> 16], delay[low] * gas, spread[low]
+        return [zlib.compress(part.tobytes(), 1) for part in parts]
+
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        chunks = pool.map(packed, (codes[block] for codes in atlas.codes for block in blocks))
+        for (direction, k), parts in zip(
+            np.ndindex(len(atlas.codes), len(blocks)), chunks, strict=True
+        ):
+            for name, part in zip(_QUANTITIES, parts, strict=True):
+                file[name].id.write_direct_chunk((direction, blocks[k].start, 0)[first:], part)
 
 
 def read_netcdf(path: Path, site: GasSite) -> tuple[Atlas, list[str]]:
