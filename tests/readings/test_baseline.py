@@ -1,13 +1,14 @@
 import numpy as np
 
 from tocsin.readings.baseline import Baseline
+from tocsin.readings.channel import PEERS
+from tocsin.readings.quality import hits_of
 
 
-def test_young_thresholds_do_not_depend_on_the_order_of_the_sensors():
-    rng = np.random.default_rng(0)
-    values = 2 + rng.normal(0, 0.03, (120, 9)) + rng.normal(0, 0.1, 9)
-    one, other = (
-        Baseline(9, 60, 4).step(0, own, np.zeros(own.shape, bool)).limit
-        for own in (values, values[:, ::-1])
-    )
-    np.testing.assert_allclose(one, other[:, ::-1], rtol=1e-5)
+def test_a_large_young_network_hits_only_where_there_is_gas():
+    rng, sensors = np.random.default_rng(0), 5 * PEERS + 3
+    values = 2 + rng.normal(0, 0.03, (60, sensors)) + rng.normal(0, 0.1, sensors)
+    values[30:, -1] += 3
+    hits = hits_of(Baseline(sensors, 60, 4).step(0, values, np.zeros(values.shape, bool)).flags)
+    assert hits[30:, -1].all()
+    assert hits.sum() == 30

@@ -2,7 +2,8 @@
 
 The baseline is a trailing low quantile, frozen while the sensor is raised. The residual is tested
 by itself and as two running means, each against the wander that it has shown so far. One more
-channel, the network's mean residual, is tested in the same way.
+channel, the network's mean residual, is tested in the same way. A young sensor borrows from
+its peers.
 """
 
 import math
@@ -24,7 +25,6 @@ from tocsin.readings.channel import (
     HIT,
     HOUR,
     MEMORY_S,
-    PEERS,
     POOLED,
     RAISED,
     RAISED_Z,
@@ -115,10 +115,8 @@ def _advance(
     channels, window, stamps, ranked, counts, archive = state
     sensors = values.shape[1]
     network, rises, lifts = channels[sensors], np.empty(sensors), np.empty(sensors)
-    polls = np.zeros(1, PEERS)
     for row in range(len(values)):
-        now, peers = (first_row + row) * interval_s, polls[0]
-        peers.polled = False
+        now = (first_row + row) * interval_s
         pooled = weights = allowance = 0.0
         voices = fresh = 0
         for k in range(sensors):
@@ -133,7 +131,7 @@ def _advance(
                 continue
             # A sensor that wakes from giving one value has shown neither its level nor its wander.
             dead = c.changes == 0 and c.run > WARM_UP and network.changes >= 10
-            flag = flags[row, k] | repetition(channels, peers, k, value, interval_s)
+            flag = flags[row, k] | repetition(channels, k, value, interval_s)
             network.changes += not flag & REPEAT and not c.was_hit and c.changes >= 10
             if dead and c.run == 1 and c.resolution == 0:
                 c.held = c.seen = c.kept = 0
@@ -147,7 +145,7 @@ def _advance(
                 c.base = c.slow = value
                 c.smooth[:] = c.centre
             if is_due(c.seen, interval_s):
-                calibrate(channels, peers, counts, archive, k, hit_z, interval_s)
+                calibrate(channels, counts, archive, k, hit_z, interval_s)
             # A stale baseline may have been left behind by as much as this sensor tends to climb.
             stale_s = now - stamps[k, (c.oldest + c.held // 2) % stamps.shape[1]] - WINDOW_S / 2
             stale = stale_s / (stale_s + 2 * HOUR) if stale_s > 0 and c.held else 0.0
@@ -187,7 +185,7 @@ def _advance(
         together = 0
         if voices >= 3:
             if is_due(network.seen, interval_s):
-                calibrate(channels, peers, counts, archive, sensors, hit_z, interval_s)
+                calibrate(channels, counts, archive, sensors, hit_z, interval_s)
             network.margin = allowance / weights
             together = judge(
                 network, counts[sensors], pooled / weights, interval_s, 0 if fresh else REPEAT

@@ -20,6 +20,7 @@ ARCHIVE = 384  # readings
 FLOOR = 1e-3  # least spread, in the readings' unit
 RAISED_Z = 3.0
 PRIOR_BEND = 0.1
+PEERS = 64  # sensors that give a median well enough
 
 RAISED, HIT, POOLED, REPEAT, STUCK, DROPOUT, CALIBRATING, SHIFTED = (int(flag) for flag in Flag)
 UNTRUSTED = int(UNUSABLE)
@@ -61,22 +62,19 @@ CHANNEL = np.dtype(
         ("hit_at", "f8", SCALES),
     ]
 )
-# Medians over the sensors, for one that has shown too little of itself. Taken once a row at most.
-PEERS = np.dtype(
-    [
-        ("polled", "i8"),
-        ("level", "f8"),
-        ("disagreement", "f8"),  # between the latest readings
-        ("habit", "f8"),  # the length of a run of equal readings
-        ("own", "f8", SCALES),
-    ]
-)
 
 
 @njit(cache=True)
 def is_due(seen: int, interval_s: float) -> bool:
     """Thresholds are renewed hourly, and more often while they are young."""
     return seen % max(min(seen // 16, int(HOUR / interval_s)), 1) == 0
+
+
+@njit(cache=True)
+def peers_of(channels: NDArray[Any], k: int) -> NDArray[Any]:
+    """The sensors; of a large network, an even sample with k in it, to keep the work linear."""
+    stride = (len(channels) - 2) // PEERS + 1
+    return channels[k % stride : -1 : stride]
 
 
 @njit(cache=True)
@@ -109,40 +107,21 @@ def judge(c: Any, counts: Floats, residual: float, interval_s: float, quality: i
 
 
 @njit(cache=True)
-def poll(channels: NDArray[Any], peers: Any) -> None:
-    """Renew what the sensors say together, if they have read since."""
-    if peers.polled:
-        return
-    sensors, peers.polled = channels[:-1], True
-    latest = np.array([c.last for c in sensors if c.seen])
-    if len(latest):
-        peers.level = np.median(latest)
-        peers.disagreement = 1.48 * np.median(np.abs(latest - peers.level))
-    for scale in range(SCALES):
-        peers.own[scale] = np.median(np.array([c.own[scale] for c in sensors]))
-    habits = [c.run_squares / c.run_sum if c.changes >= 10 else np.inf for c in sensors]
-    peers.habit = np.sort(np.array(habits))[(len(habits) - 1) // 2]
-
-
-@njit(cache=True)
 def calibrate(
-    channels: NDArray[Any],
-    peers: Any,
-    counts: Floats,
-    archive: Floats,
-    k: int,
-    hit_z: float,
-    interval_s: float,
+    channels: NDArray[Any], counts: Floats, archive: Floats, k: int, hit_z: float, interval_s: float
 ) -> None:
     """Set a channel's thresholds from its wander, more cautiously the less of it has been seen."""
     c = channels[k]
-    poll(channels, peers)
     # At first, sensors are taken to wander as far as they differ from one another.
-    young = c.crossings[0] < 500 or c.seen * interval_s < DAY
-    disagreement = peers.disagreement * young
+    disagreement = level = 0.0
+    if c.crossings[0] < 500 or c.seen * interval_s < DAY:
+        latest = np.array([other.last for other in peers_of(channels, k) if other.seen])
+        if len(latest):
+            level = float(np.median(latest))
+            disagreement = 1.48 * float(np.median(np.abs(latest - level)))
     prior = max(
         disagreement * math.exp(-c.crossings[0] / 6),
-        min(disagreement, 0.05 * abs(peers.level)) * math.exp(-c.seen * interval_s / (6 * HOUR)),
+        min(disagreement, 0.05 * abs(level)) * math.exp(-c.seen * interval_s / (6 * HOUR)),
     )
     # A sensor that is often in a weak plume would learn it as wander. Its lowest readings tell.
     widest = np.inf
@@ -160,8 +139,8 @@ def calibrate(
         # Residuals cross their median once for every two independent values.
         independent = 2 * c.crossings[scale] + 4
         if independent < 200 and k < len(channels) - 1:
-            shrunk = (independent * spread + 20 * peers.own[scale]) / (independent + 20)
-            spread = max(spread, shrunk)
+            peers = np.median(np.array([other.own[scale] for other in peers_of(channels, k)]))
+            spread = max(spread, (independent * spread + 20 * peers) / (independent + 20))
         bend = (independent * bend + 100 * PRIOR_BEND) / (independent + 100)
         spread *= 1 + 1 / math.sqrt(independent)
         tail = spread * (1 + bend * (hit_z - 1))
@@ -173,7 +152,7 @@ def calibrate(
 
 
 @njit(cache=True)
-def repetition(channels: NDArray[Any], peers: Any, k: int, value: float, interval_s: float) -> int:
+def repetition(channels: NDArray[Any], k: int, value: float, interval_s: float) -> int:
     """A sensor is stuck when it repeats for far longer than it, or else the network, does.
 
     One that keeps coming back to its lowest value is clipped there, not stuck.
@@ -194,6 +173,7 @@ def repetition(channels: NDArray[Any], peers: Any, k: int, value: float, interva
     if c.changes >= 10:
         habit = c.run_squares / c.run_sum
     else:
-        poll(channels, peers)
-        habit = max(peers.habit, HOUR / 4 / interval_s)
+        peers = peers_of(channels, k)
+        habits = [o.run_squares / o.run_sum if o.changes >= 10 else np.inf for o in peers]
+        habit = max(np.sort(np.array(habits))[(len(habits) - 1) // 2], HOUR / 4 / interval_s)
     return REPEAT | STUCK if c.run > 8 * habit else REPEAT
