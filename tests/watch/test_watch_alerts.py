@@ -139,6 +139,8 @@ def test_a_refused_message_holds_up_only_its_own_alert(tmp_path):
         taken.append(message)
 
     courier = Courier(store, "hook", channel)
+    courier.step()
+    assert courier.fault == "Alerts are not reaching hook: ConnectionError."
     until(lambda: not courier.step() and len(taken) == 4)
     store.close()
     assert taken == ["b1", "b3", "a0", "a2"]

@@ -31,7 +31,7 @@ class RainSite(Site):
     @classmethod
     def of(cls, settings: RainSettings, survey: Survey, **common: Any) -> "RainSite":
         gauges, section = None, settings.readings
-        file, dialect = section and section.file, settings.dialect(section)
+        file, dialect = section.file if section else None, settings.dialect(section)
         if settings.sensors is not None:
             wanted = tuple if file is None else partial(gauge_names, file, dialect)
             table = place_table(settings.sensors, settings.dialect(), "sensors", wanted)
