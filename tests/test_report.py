@@ -52,6 +52,11 @@ def test_a_site_with_parts_missing_has_a_report(show, wind, keys):
     assert page.locator(".detail:visible").count() == 1
 
 
+def test_what_has_no_report_is_refused(tmp_path):
+    with pytest.raises(tocsin.InputError, match="not of a GasSite"):
+        tocsin.write_report(pad.site(None), tmp_path / "report.html")
+
+
 def test_names_stay_text(show):
     name = "</script><img src=x onerror=alert(1)>{{7*7}}"
     keys = {"sensors": pad.SENSORS.replace("E", name), "sources": pad.SOURCES.replace("A", name)}

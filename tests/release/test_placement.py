@@ -19,6 +19,7 @@ from tocsin.release.placement.candidates import candidates_of
 from tocsin.release.placement.planner import Planner
 from tocsin.release.placement.radius_margin import RadiusMargin, radius_margin
 from tocsin.release.placement.search import Limits
+from tocsin.report.placement_prose import cautions
 
 WEST = pd.DataFrame({"wind_from_deg": [270], "wind_speed_m_s": [3], "frequency": [1]})
 FENCE = pd.DataFrame({"wkt": ["LINESTRING (-60 -60, 60 -60, 60 60, -60 60, -60 -60)"]})
@@ -191,6 +192,11 @@ def test_another_simulator_s_responses_choose_among_its_sensors(tmp_path):
     placement = tocsin.place(in_line(responses=table.assign(y_m=0, z_m=2, delay_s=30)), 2)
     assert ids(placement) == {"mid", "past"}
     tocsin.write_report(placement, tmp_path / "report.html")
+
+
+def test_a_placement_says_what_its_model_leaves_out():
+    placement = tocsin.place(in_line(buildings=town.BUILDINGS[:1]), 1, dispersion="puff")
+    assert "The puff model ignores the buildings." in cautions(placement)
 
 
 def test_candidates_stand_in_the_streets_or_on_the_fence():

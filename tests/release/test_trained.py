@@ -1,4 +1,5 @@
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pad
@@ -14,6 +15,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import tocsin
 from tocsin.cli import main
+from tocsin.release import excess
 from tocsin.release.trained import (
     BayesLocalizer,
     Features,
@@ -150,6 +152,15 @@ def test_each_method_finds_a_release_and_survives_its_file(leaking, method, tmp_
         assert set(events.source) == {"B"}
     else:
         assert set(events.status) == {"undetermined"}
+
+
+def test_training_within_detect_shares_its_one_pass_over_the_readings(leaking, monkeypatch):
+    expected = tocsin.detect(leaking, model=tocsin.train(leaking, method="threshold"))
+    monkeypatch.setattr(excess, "replay", replay := Mock(wraps=excess.replay))
+    assert list(tocsin.detect(leaking, method="threshold").to_dataframe().id) == [
+        event.id for event in expected
+    ]
+    assert replay.call_count == 1
 
 
 def test_a_model_of_format_1_still_opens(leaking):

@@ -84,6 +84,10 @@ def cautions(placement: Placement) -> list[str]:
         lines.append("The site's own sensors are left out. To add to them, use --keep.")
     if placement.request.count and len(placement.chosen) < placement.request.count:
         lines.append(f"The budget does not reach to {placement.request.count} sensors.")
+    if placement.model.patchy:
+        lines.append("The imported responses are of a few places. Away from them, all is a guess.")
+    else:
+        lines += placement.model.notes
     return [*lines, *placement.ensemble.rose.notes, *site.notes]
 
 
