@@ -158,8 +158,10 @@ def check_dependencies(trial):
     paths = (trial.clone / "src").rglob("*.py")
     modules = {name.partition(".")[0] for path in paths for name in imports_of(path)}
     modules -= {"tocsin", *sys.stdlib_module_names}
-    used = {name_of(owner) for name in modules for owner in owners.get(name, [name])} | BACK_ENDS
-    declared = set(map(name_of, trial.requirements(FEATURES)))
+    declared, used = set(map(name_of, trial.requirements(FEATURES))), set(BACK_ENDS)
+    for name in modules:  # a namespace package has several owners
+        own = set(map(name_of, owners.get(name, [name])))
+        used |= own & declared or own
     if used != declared:
         sys.exit(f"FAILED: undeclared {sorted(used - declared)}, unused {sorted(declared - used)}")
     print(f"The {len(declared)} declared dependencies are those in use.")
