@@ -83,6 +83,19 @@ def test_data_resumes_after_either_end_restarts_with_no_second_alarm(
             assert [alert["id"] for alert in alerts(client, "release", None)] == [first["id"]]
 
 
+def test_shared_subscriptions_tell_wind_and_sensors_by_their_topics(
+    broker, serve, tmp_path, free_port
+):
+    watch = {"mqtt_url": f"mqtts://localhost:{free_port}", "mqtt_ca_file": tmp_path / "ca.pem"}
+    watch |= {"mqtt_readings": "$share/alarms/pad/+/ppm", "mqtt_wind": "$share/alarms/pad/wind"}
+    with broker() as tell, serve(live.bare(**watch)) as client:
+        until(lambda: not metric(client, "fault MQTT"), 60)
+        tell("pad/wind", wind_rows(WIND[:1]))
+        tell("pad/E/ppm", {"time": LEAK.index[0].isoformat(), "value": 2.0})
+        until(lambda: metric(client, "rows_total accepted") == 2, 60)
+        assert [sensor["id"] for sensor in client.get("/page/state").json()["sensors"]] == ["E"]
+
+
 # paho leaves the socket of a failed handshake to the garbage collector.
 @pytest.mark.filterwarnings("ignore:unclosed <ssl.SSLSocket:ResourceWarning")
 @pytest.mark.parametrize(

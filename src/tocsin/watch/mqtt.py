@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import ssl
 import threading
 from typing import Any
@@ -24,7 +25,9 @@ class Subscriber:
 
     def __init__(self, intake: Intake, stopping: threading.Event) -> None:
         self._intake, self._stopping, settings = intake, stopping, intake.settings
-        self._readings, self._wind = settings.mqtt_readings, getattr(settings, "mqtt_wind", [])
+        readings, wind = settings.mqtt_readings, getattr(settings, "mqtt_wind", [])
+        self._subscriptions = [*readings, *wind]
+        self._readings, self._wind = _filters(readings), _filters(wind)
         self._url = urlsplit(settings.mqtt_url or "")
         self.fault: str | None = "The broker has not answered."
         self._client = client = Client(
@@ -63,7 +66,7 @@ class Subscriber:
         if reason.is_failure:
             self.fault = f"The broker refused the connection: {reason}."
         else:
-            client.subscribe([(topic, 1) for topic in [*self._readings, *self._wind]])
+            client.subscribe([(topic, 1) for topic in self._subscriptions])
 
     def _subscribed(self, _: Client, __: Any, ___: int, reasons: list[Any], ____: Any) -> None:
         refused = any(reason.is_failure for reason in reasons)
@@ -116,3 +119,8 @@ class Subscriber:
             if "+" in wanted and topic_matches_sub(wanted, topic):
                 return levels[wanted[: wanted.rindex("+")].count("/")]
         return levels[-1]
+
+
+def _filters(subscriptions: list[str]) -> list[str]:
+    """What the topics of their messages match: a shared one's come without $share/group."""
+    return [re.sub(r"^\$share/[^/]+/", "", wanted) for wanted in subscriptions]
