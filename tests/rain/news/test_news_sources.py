@@ -7,7 +7,7 @@ import pytest
 
 from tocsin import InputError, Site
 from tocsin.cli import news as command
-from tocsin.rain.news import dates, news, sources
+from tocsin.rain.news import dates, documents, news, sources
 
 RSS = """<?xml version="1.0" encoding="ISO-8859-1"?><rss version="2.0"><channel><title>x</title>
 <item><title>Città allagata a Pisa - Notizie di Genova</title><source url="">Notizie di Genova</source>
@@ -18,6 +18,21 @@ ATOM = """<feed xmlns="http://www.w3.org/2005/Atom"><entry><title>Frana a Barga<
 <published>2012-11-12T10:00:00Z</published><updated>2020-01-01T10:00:00Z</updated></entry>
 <entry><title>Frana a Vernio</title><updated>2020-01-01T10:00:00Z</updated></entry></feed>"""
 EDITED = '<meta property="article:modified_time" content="2020-03-04T10:00:00Z">'
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding", "charset"),
+    [
+        ("Forlì è sott\u2019acqua", "cp1252", None),
+        ("Forlì è sott\u2019acqua", "cp1252", "iso-8859-1"),
+        ("Forlì è sott\u2019acqua", "utf-8-sig", "no such"),
+        ('<meta charset="iso-8859-1">Forlì', "utf-8", None),
+        ('<meta charset="iso-8859-2">Powódź', "iso-8859-2", None),
+        ("Powódź", "iso-8859-2", "iso-8859-2"),
+    ],
+)
+def test_encodings(text, encoding, charset):
+    assert documents.decoded(text.encode(encoding), charset) == text
 
 
 def test_feeds(region, tmp_path):

@@ -1,7 +1,6 @@
 """Items from the bytes of a feed or a page."""
 
 import calendar
-import codecs
 import io
 import re
 from contextlib import suppress
@@ -12,6 +11,7 @@ import feedparser
 import htmldate
 import lxml.etree
 import lxml.html
+from bs4.dammit import EncodingDetector, UnicodeDammit
 
 from tocsin.errors import InputError
 from tocsin.rain.news import dates
@@ -23,14 +23,14 @@ _AROUND = "//nav | //aside | //footer | //header[not(.//h1 or ancestor::article)
 
 
 def decoded(content: bytes, charset: str | None = None) -> str:
-    """Browsers save pages as UTF-8 under their old declaration, so that is tried first."""
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return content.decode("utf-16", "replace")
-    declared = re.search(rb"(?i)(?:charset|encoding)=[\"']?([\w-]+)", content[:4096])
-    for name in filter(None, ("utf-8-sig", charset, declared and declared[1].decode())):
-        with suppress(UnicodeError, LookupError):
-            return content.decode("cp1252" if name.lower() == "iso-8859-1" else name)
-    return content.decode("cp1252", "replace")
+    """Browsers save pages as UTF-8 under their old declaration, and read Latin-1 as cp1252.
+
+    The list ends in one that takes any bytes, since a guess from the text garbles Italian.
+    """
+    declared = EncodingDetector.find_declared_encoding(content[:4096], is_html=True)
+    order = [name for name in ("utf-8", charset, declared, "cp1252", "latin-1") if name]
+    text = UnicodeDammit(content, user_encodings=order, exclude_encodings=["iso-8859-1"])
+    return text.unicode_markup or ""
 
 
 def is_feed(text: str) -> bool:
