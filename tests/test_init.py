@@ -112,14 +112,27 @@ def test_a_site_file_is_never_overwritten_but_may_go_elsewhere(folder, tmp_path)
 
 def test_what_a_logger_states_is_used_and_said(folder):
     rows = "".join(f"2024-05-13T1{n}:00Z,2,3,270\n" for n in range(2))
-    draft = init(folder({"a.csv": "Hour ending,North (mg/m3),WS_6m,WD_6m\n" + rows}))
+    draft = init(
+        folder({"a.csv": "Hour ending,North (mg/m3),WS_6m,WD_6m\n" + rows}), wind_unit="kt"
+    )
     assert keys_of(draft) == {
         "hazard": "release",
         "readings": {"file": "a.csv", "unit": "mg/m3", "stamp": "end"},
-        "wind": {"file": "a.csv", "height_m": 6, "stamp": "end"},
+        "wind": {"file": "a.csv", "height_m": 6, "unit": "knots", "stamp": "end"},
     }
     assert "From 'a.csv': the wind is at 6 m." in draft.lines
-    assert any(line.startswith("'WS' names no unit, and is read as m/s.") for line in draft.lines)
+
+
+@pytest.mark.parametrize("files", [PAD, {}], ids=["record", "rose"])
+def test_a_wind_speed_with_no_unit_is_asked_about(folder, files):
+    path = folder(files | {"met.txt": WIND.replace("speed_m_s", "speed").replace(",3,", ",36,")})
+    with pytest.raises(InputError, match=r"\(--wind-unit\)$"):
+        init(path, **ANSWERS)
+    with pytest.raises(InputError, match="--wind-unit 'beaufort'"):
+        init(path, wind_unit="beaufort", **ANSWERS)
+    site = Site.load(init(path, wind_unit="km/h", **ANSWERS).path)
+    speeds = site.wind.values["wind_speed_m_s"] if files else site.wind_rose.speed_m_s
+    assert max(speeds) == pytest.approx(10)
 
 
 def test_a_unit_on_some_columns_only_and_hourly_stamps_are_asked_about(folder):

@@ -15,6 +15,7 @@ ANSWERS = {
     "gas": "a name, a formula or a molar mass in g/mol",
     "timezone": "such as Europe/Rome; a fixed offset as --timezone=-05:00",
     "wind_height": "of the anemometer, in m",
+    "wind_unit": "of the wind's speed: m/s, km/h, mph or knots",
     "stamp": "start or end: what a time in the readings marks",
     "wind_stamp": "the same for the wind",
     "day_ends": "when a daily total of rain ends, such as 09:00 or 24:00",

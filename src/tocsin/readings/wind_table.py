@@ -49,6 +49,17 @@ def has_wind(table: Table) -> bool:
     return all(plain.find(*_HEADERS[name]) for name in WIND_COLUMNS[:2])
 
 
+def has_bare_speed(table: Table) -> bool:
+    """Whether it has a wind speed whose unit is neither in its header nor under it."""
+    plain, _ = plainly_named(table, None)
+    column = plain.find(*_HEADERS["wind_speed_m_s"])
+    return column is not None and _is_bare(plain, column, "wind_speed_m_s")
+
+
+def _is_bare(table: Table, column: str, name: str) -> bool:
+    return column == table.find(*QUANTITIES[name][0]) and column not in table.units
+
+
 def plainly_named(table: Table, wanted_m: float | None) -> tuple[Table, float | None]:
     """With headers such as WS_ms_Avg or wind_speed_10m cut to their names, and the speed's height.
 
@@ -115,7 +126,7 @@ def quantities(table: Table, unit: str | None) -> tuple[dict[str, Floats], list[
             continue
         column, values = found
         unused.remove(column)
-        if column == table.find(*stems) and column not in table.units and units is not _DEGREES:
+        if _is_bare(table, column, name) and units is not _DEGREES:
             notes.append(f"{quoted(column)} names no unit, and is read as {next(iter(units))}.")
             notes[-1] += " If it is not, set unit under [wind]." * (name == "wind_speed_m_s")
         if name == "temp_c" and _mostly(values, 180, 335):

@@ -20,7 +20,7 @@ from tocsin.readings.stations import is_ghcn_list
 from tocsin.readings.tables import Dialect, Table, iter_table
 from tocsin.readings.time_column import TIME_NAMES, with_time
 from tocsin.readings.times import bare_dates
-from tocsin.readings.wind_table import has_wind, plainly_named
+from tocsin.readings.wind_table import has_bare_speed, has_wind, plainly_named
 from tocsin.readings.words import id_key, key, unprocessed
 from tocsin.readings.workbook import is_workbook, sheets_of, split_sheet
 from tocsin.site import gis
@@ -67,6 +67,7 @@ class Found:
     names: frozenset[str] = field(default_factory=frozenset)  # its ids, or its columns, as keys
     unit: str | None = None  # that all of its readings state
     height_m: float | None = None  # that it states for its wind
+    bare_speed: bool = False  # it has a wind speed, and states no unit for it
     stamp: str | None = None  # that its format or its header implies
     daily: bool = False  # it has dates and no times
     encoding: str | None = None  # if it is not UTF-8
@@ -118,7 +119,8 @@ def _recognised(path: Path, encoding: str | None) -> Found:
     if headless_row(path):
         return Found(path, ("readings",), hazard="rain", unit="mm", daily=True)
     dialect = export_dialect(path, Dialect(encoding=encoding) if encoding else Dialect())
-    return _table(path, next(iter_table(path, _KNOWN, dialect)))
+    table = next(iter_table(path, _KNOWN, dialect))
+    return replace(_table(path, table), bare_speed=has_bare_speed(table))
 
 
 def _named(found: Found, roles: tuple[str, ...], *texts: str) -> Found:

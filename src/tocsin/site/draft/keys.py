@@ -96,6 +96,9 @@ class Keys:
             height_m = height_m or interview.answer("wind_height")
         if height_m:
             values.setdefault("wind", {})["height_m"] = height_m
+        bare = any(found.bare_speed for found in files + self.cast.playing("wind_rose"))
+        if speed_unit := interview.answer("wind_unit") if bare else interview.offered("wind_unit"):
+            values.setdefault("wind", {})["unit"] = speed_unit
 
     def _stamps(self, site: GasSite | None) -> None:
         """Asked only where the intervals are long, or could not be read."""

@@ -7,7 +7,7 @@ from typing import Any
 
 from tocsin.errors import InputError
 from tocsin.readings.times import zone_of
-from tocsin.readings.units import MM_PER_UNIT, canonical_unit, molar_mass_g_mol
+from tocsin.readings.units import MM_PER_UNIT, canonical_unit, molar_mass_g_mol, speed_unit
 from tocsin.readings.words import one_of, quoted
 from tocsin.site.frame import grid
 from tocsin.site.keys import validated
@@ -75,6 +75,9 @@ QUESTIONS = {
         "UTC",
     ),
     "wind_height": Question("How high above the ground is the anemometer, in m?", _height, "10"),
+    "wind_unit": Question(
+        "In what unit is the wind's speed (m/s, km/h, mph or knots)?", speed_unit, "m/s"
+    ),
     "stamp": Question(_STAMP.format("readings"), choice("start", "end"), "start"),
     "wind_stamp": Question(_STAMP.format("wind"), choice("start", "end"), "start"),
     "day_ends": Question(
