@@ -1,5 +1,6 @@
 import json
 import math
+from contextlib import closing
 from datetime import UTC, datetime
 
 import live
@@ -12,6 +13,7 @@ from live import QUIET, metric, send
 from watch import reading_rows, until
 
 import tocsin
+from tocsin.readings.calendar import HOUR
 from tocsin.readings.times import MINUTE
 from tocsin.watch.clock import Clock
 from tocsin.watch.follow import Follower
@@ -194,6 +196,34 @@ def test_followed_wind_goes_on_through_the_hour_that_comes_twice(intake, tmp_pat
         path.write_text(f"{path.read_text()}{time.tz_convert('Europe/Rome'):%F %R},3,90\n")
         follow(intake, path, wind=True)
     assert list(intake.store.wind(NEVER, FOREVER).index) == list(times)
+
+
+@pytest.mark.parametrize(
+    ("at_once", "stamp"), [(1, "start"), (7, "start"), (99, "start"), (7, "end")]
+)
+def test_a_followed_agency_file_gives_the_totals_of_the_whole_file(tmp_path, at_once, stamp):
+    """The station goes from 15 to 5 minutes, and then misses one total."""
+    minutes = [*range(15, 241, 15), *range(245, 361, 5)]
+    lines = [
+        f"02/03/2016,{m // 60:02}:{m % 60:02}:00,,{'ND' if m <= 240 or m == 330 else 0.2},{m % 7}\n"
+        for m in minutes
+    ]
+    (path := tmp_path / "Vidigal" / "2016.csv").parent.mkdir()
+    path.write_text("Dia,Hora,HBV,05 min,15 min\n")
+    gauges = pd.DataFrame({"id": ["Vidigal", "Urca"], "x_m": [0, 900], "y_m": 0})
+    readings = {"file": path, "unit": "mm", "stamp": stamp}
+    site = tocsin.Site.build(hazard="rain", sensors=gauges, readings=readings, watch={})
+    with closing(Store(tmp_path / "watch.db")) as store:
+        intake = Intake(site, site.settings.watch, store, ["Vidigal", "Urca"], 900)
+        for first in range(0, len(lines), at_once):
+            path.write_text(path.read_text() + "".join(lines[first : first + at_once]))
+            follow(intake, path)
+        times, _, values = store.readings(NEVER, FOREVER)
+    followed = pd.Series(values).groupby((times - (stamp == "end")) // HOUR).sum()
+    whole = site.readings.to_dataframe()["Vidigal"]
+    assert list(followed.index * HOUR) == list(whole.index.as_unit("ns").astype("int64"))
+    assert list(whole) == pytest.approx([*followed[:5], np.nan], nan_ok=True)
+    assert followed.iloc[5] == pytest.approx(2.2)
 
 
 def test_the_service_waits_for_a_followed_file(serve, tmp_path):

@@ -7,6 +7,7 @@ from live import alerts
 from watch import reading_rows, settle, until, warning_differences
 
 import tocsin
+from tocsin.watch import kinds
 
 RAIN, FLOODS = valley.hourly()
 GAUGES, SINCE = valley.SENSORS[:6], "2024-01-01T00:00:00Z"
@@ -85,6 +86,58 @@ def test_a_counter_read_each_quarter_hour_in_inches(serve):
         last = client.get("/warnings?since=2024-06-01T05:00Z").json()[-1]
         assert (last["time"], last["level"]) == ("2024-06-01T05:00:00+00:00", "warning")
         assert "33 mm in 1 h" in last["drivers"]
+
+
+def levels_of(client):
+    return {row["level"] for row in client.get("/warnings").json()}
+
+
+def test_running_totals_are_not_believed_until_the_site_says_counter(serve):
+    rain = dry(13)
+    rain.iloc[6:9] = 0.5
+    counts = rain.cumsum() + 45
+    with serve(ruled()) as client:
+        live.send(client, counts[:8])
+        live.send(client, counts[8:12])
+        assert levels_of(client) == {None}
+    with serve(ruled()) as client:
+        settle(client)
+        assert levels_of(client) == {None}
+        assert {alert["details"]["level"] for alert in alerts(client, "rain")} == {None}
+        health, page = client.get("/health").json(), client.get("/page/state").json()
+        assert health["status"] == "degraded"
+        assert "running totals" in health["reasons"][0]
+        assert any("counter = true under [readings]" in line for line in page["cautions"])
+        assert all("running totals" in sensor["state"] for sensor in page["sensors"])
+    with serve(ruled(readings={"counter": True})) as client:
+        live.send(client, counts[12:])
+        assert levels_of(client) - {None} == {"none"}
+        assert not alerts(client, "rain")
+    with pytest.raises(tocsin.InputError, match="counter = True"), serve(ruled()):
+        pass
+
+
+def test_a_gauge_is_judged_on_its_whole_record(serve, monkeypatch):
+    monkeypatch.setattr(kinds, "BATCH", 7)
+    rain = dry(100).iloc[:, :3].set_axis(["Counter", "Storm", "Dry"], axis=1)
+    rain["Counter"] = 45 + np.minimum(np.arange(100.0), 4)  # and then no rain for days
+    rain.iloc[:4, 1] = [3, 2, 1, 0.5]
+    rain.iloc[-10:, 1] = [1, 1, 2, 2, 3, 4, 5, 6, 9, 35]
+    with serve(ruled(sensors=None)) as client:
+        for part in (rain[5:90], rain[:5], rain[90:99], rain[99:]):
+            live.send(client, part)
+        levels = [row["level"] for row in client.get("/warnings").json()]
+        assert (set(levels[:90]), levels[-1]) == ({"none"}, "warning")
+        sensors = client.get("/page/state").json()["sensors"]
+        assert [sensor["id"] for sensor in sensors if sensor["state"] != "ok"] == ["Counter"]
+
+
+def test_plain_totals_are_not_believed_as_a_counter(serve):
+    rain = dry(24).add(np.tile([9.0, 5, 2], 8), axis=0)
+    with serve(ruled(readings={"counter": True})) as client:
+        live.send(client, rain)
+        assert levels_of(client) == {None}
+        assert "plain totals" in client.get("/health").json()["reasons"][0]
 
 
 def test_an_hourly_gauge_counts_among_faster_ones(serve):

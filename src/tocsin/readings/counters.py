@@ -1,5 +1,7 @@
 """Running totals of rain, as the rain between readings."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
@@ -11,25 +13,39 @@ NOISE_MM = 0.5  # a weighing gauge loses this much without being reset
 FRESH_MM = 10.0  # after a fall to more than this, the counter may not have started from 0
 
 
-def _moves(values: NDArray[np.floating]) -> tuple[int, int, int, int]:
+@dataclass(frozen=True)
+class Moves:
     """How often a value above 0 is followed by more, the same, clearly less, and 0."""
-    wet = values[:-1] > 0
-    before, after = values[:-1][wet], values[1:][wet]
-    moves = after > before, after == before, (after > 0) & (after < 0.98 * before), after == 0
-    rises, holds, falls, ends = (int(np.count_nonzero(move)) for move in moves)
-    return rises, holds, falls, ends
+
+    rises: int = 0
+    holds: int = 0
+    falls: int = 0
+    ends: int = 0
+
+    @classmethod
+    def of(cls, values: NDArray[np.floating]) -> "Moves":
+        wet = values[:-1] > 0
+        before, after = values[:-1][wet], values[1:][wet]
+        moves = after > before, after == before, (after > 0) & (after < 0.98 * before), after == 0
+        return cls(*(int(np.count_nonzero(move)) for move in moves))
+
+    def __add__(self, later: "Moves") -> "Moves":
+        return Moves(**{name: count + vars(later)[name] for name, count in vars(self).items()})
+
+    @property
+    def plainly_running(self) -> bool:
+        """Rain eases about as often as it grows. A counter only rises, holds or starts again."""
+        steady = self.rises + self.holds >= max(8, 5 * (self.falls + self.ends))
+        return steady and (self.holds > 0 or self.rises >= 50) and self.rises >= 3 + 10 * self.falls
+
+    @property
+    def plainly_not_running(self) -> bool:
+        return self.falls >= max(10, self.rises / 2, self.holds / 5)
 
 
-def plainly_running(values: NDArray[np.floating]) -> bool:
-    """Rain eases about as often as it grows. A counter only rises, holds or starts again."""
-    rises, holds, falls, ends = _moves(values)
-    steady = rises + holds >= max(8, 5 * (falls + ends)) and (holds > 0 or rises >= 50)
-    return steady and rises >= 3 + 10 * falls
-
-
-def plainly_not_running(values: NDArray[np.floating]) -> bool:
-    rises, holds, falls, _ = _moves(values)
-    return falls >= max(10, rises / 2, holds / 5)
+def condemns_all(wrong: int, gauges: int) -> bool:
+    """Whether so many send the wrong kind of value that the rest are likely to do so too."""
+    return 2 * wrong >= gauges
 
 
 @njit(cache=True)

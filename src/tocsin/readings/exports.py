@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -24,6 +25,7 @@ from tocsin.readings.workbook import is_workbook, split_sheet
 
 _SIR_DATE = "gg/mm/aaaa"
 _SIR_FLAGS = {"I": "uncertain", "R": "reconstructed", "N": "not validated"}
+_RIO_SPANS = {15: ("15 min",), 10: ("10 min",), 5: ("05 min", "5 min")}
 _HEADERS = (*TIME_NAMES, _SIR_DATE, "element")
 _TITLE_IDS = (r"codice|(?:station|gauge|site)[ _](?:id|code|number)", r"station|gauge|stazione")
 
@@ -49,13 +51,15 @@ def gauge_tables(source: Source, dialect: Dialect) -> Iterator[Table]:
             yield table
             continue
         pieces = iter_table(path, _HEADERS, export_dialect(path, dialect), "readings", tally)
+        span_min = dialect.earlier_span_min
         for table in pieces:
             if (agency := agency_of(table)) == "GHCN-Daily":
                 yield from_ghcn(itertools.chain([table], pieces))
             elif agency == "SIR Toscana":
                 yield _sir(table)
             elif agency == "Alerta Rio":
-                yield _alerta_rio(table)
+                rio, span_min = _alerta_rio(table, span_min)
+                yield rio
             else:
                 yield table
 
@@ -94,23 +98,28 @@ def _sir(table: Table) -> Table:
     return replace(table, columns=columns, dialect=dialect)
 
 
-def _alerta_rio(table: Table) -> Table:
-    """Totals up to each stamp, of which the shortest is used. HBV marks summer time."""
+def _alerta_rio(table: Table, earlier_min: int) -> tuple[Table, int]:
+    """Totals up to each stamp, and the span of the last. HBV marks summer time.
+
+    A row gives the shortest total that it or an earlier row has, so no later row changes it.
+    """
     parts = [table.strings(table.require(name)) for name in ("dia", "hora")]
     if summer := table.find("hbv"):
         marked = matches(table.strings(summer), r"(?i)^HBV\.?$")
         unclear = table.filled(summer) & ~marked & ~matches(table.strings(summer), MISSING)
         table.refuse(unclear, summer, "should be HBV in summer time, and else empty.")
         parts.append(pc.if_else(marked, "-02:00", "-03:00"))
-    spans = filter(None, map(table.find, ("05 min", "5 min", "10 min", "15 min")))
-    span = next((c for c in spans if matches(table.strings(c), r"\d").any()), None)
-    columns = {
-        "time": pc.binary_join_element_wise(*parts, " "),
-        "chuva (mm)": table.columns[span or table.require("15 min")],
-    }
+    spans, rain = np.full(len(table), 15), table.strings(table.require("15 min"))
+    for minutes, names in _RIO_SPANS.items():
+        if column := table.find(*names):
+            cells = table.strings(column)
+            begun = np.logical_or.accumulate(matches(cells, r"\d")) | (earlier_min <= minutes)
+            spans[begun], rain = minutes, pc.if_else(begun, cells, rain)
+    columns = {"time": pc.binary_join_element_wise(*parts, " "), "chuva (mm)": rain}
     name = re.sub(r"(?i)^alerta_?rio_|_\d{6}(_plv)?$", "", _stem(Path(table.name)))
     dialect = replace(table.dialect, date_order=table.dialect.date_order or "dmy")
-    return replace(table, columns=columns, dialect=dialect, ending=True, gauge=name)
+    table = replace(table, columns=columns, dialect=dialect, spans_min=spans, gauge=name)
+    return table, int(spans.min(initial=earlier_min))
 
 
 def with_gauge(table: Table, roster: Roster, paths: Sequence[Path]) -> Table:

@@ -63,7 +63,7 @@ def read_gauges(
     listed: Sequence[str] | None,
 ) -> dict[str, Gauge]:
     """With `own_dates`, a bare date is left at its first midnight even if stamps are ends."""
-    from tocsin.readings.counters import plainly_running
+    from tocsin.readings.counters import Moves, condemns_all
 
     collector.name = "readings" if isinstance(source, pd.DataFrame) else str(source)
     roster, paths, ending = Roster(listed, RAIN), paths_of(source), set()
@@ -78,7 +78,7 @@ def read_gauges(
         named = with_gauge(table, roster, paths)
         for name, rows, values in series_of(named, roster, {unit}, collector.note):
             collector.add(name, times[rows], repeat[rows], values)
-            if ends or table.ending:
+            if ends or table.spans_min is not None:
                 ending.add(name)
     collector.notes += roster.review(collector.name, list(collector.samples), batch=False)
 
@@ -94,14 +94,14 @@ def read_gauges(
             gauge = replace(gauge, ending=True)  # no day starts at 23:59
         if counter:
             gauge = differenced(gauge, values * MM_PER_UNIT[unit], f"{collector.name}: {name!r}")
-        elif plainly_running(gauge.values[~np.isnan(gauge.values)]):
+        elif Moves.of(gauge.values[~np.isnan(gauge.values)]).plainly_running:
             running.append(name)
         gauges[name] = gauge
     collector.check_span(np.array(sorted(days), np.int64) * DAY, np.inf, min(len(days) / 100, 2))
     measuring = sum(bool(np.isfinite(gauge.values).any()) for gauge in gauges.values())
     if not measuring:
         raise InputError(f"{collector.name} holds no values.")
-    if 2 * len(running) >= measuring:
+    if condemns_all(len(running), measuring):
         raise InputError(
             f"{collector.name}: the values of {listing(running)} only rise or start again, as "
             "running totals do. If that is what they are, set counter = true under [readings]."
@@ -140,10 +140,10 @@ def gauge_of(times: Ints, values: Floats, mm: float, ending: bool, counter: bool
 
 def differenced(gauge: Gauge, counts: Floats, who: str) -> Gauge:
     """`counts` are its values at full precision."""
-    from tocsin.readings.counters import increments, plainly_not_running
+    from tocsin.readings.counters import Moves, increments
 
     filled = np.flatnonzero(~np.isnan(counts))
-    if plainly_not_running(counts[filled]):
+    if Moves.of(counts[filled]).plainly_not_running:
         raise InputError(
             f"{who} falls about as often as it rises, so it is no running total. Remove "
             "counter = true under [readings]."

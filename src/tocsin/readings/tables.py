@@ -45,13 +45,14 @@ _UNIT = re.compile(
 
 @dataclass(frozen=True)
 class Dialect:
-    """What a file cannot say about itself. Each field but the last is a key of the site file."""
+    """What a file cannot say about itself. The first four fields are keys of the site file."""
 
     date_order: DateOrder | None = None
     decimal: Literal[".", ","] | None = None
     missing: tuple[str | float, ...] = ()
     encoding: str = "utf-8-sig"
     earlier_mark: str = ""  # the decimal mark that the file's earlier rows have proved
+    earlier_span_min: int = 15  # of the shortest total in earlier rows of Alerta Rio
 
 
 PLAIN = Dialect()
@@ -70,7 +71,7 @@ class Table:
     tally: Counter[str] = field(default_factory=Counter)  # what was changed, and how often
     title: tuple[str, ...] = ()  # the lines above the header
     gauge: str | None = None  # the one that its format says it is of
-    ending: bool = False  # its format stamps the end of each interval
+    spans_min: NDArray[np.int64] | None = None  # if its format says: what each stamp ends
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -93,7 +94,8 @@ class Table:
         if rows.all():
             return self
         columns = {name: column.filter(rows) for name, column in self.columns.items()}
-        return replace(self, columns=columns, lines=self.lines[rows])
+        spans = None if self.spans_min is None else self.spans_min[rows]
+        return replace(self, columns=columns, lines=self.lines[rows], spans_min=spans)
 
     def find(self, *names: str) -> str | None:
         """The header that matches the earliest of `names`, whatever its case and punctuation."""

@@ -16,7 +16,7 @@ from tocsin.readings.tables import iter_table
 from tocsin.readings.time_column import TIME_NAMES
 from tocsin.site import GasSite
 from tocsin.watch.intake import Intake, Receipt
-from tocsin.watch.tables import proved_by, series_in, wind_in
+from tocsin.watch.tables import proved_by, series_in, span_after, wind_in
 
 BLOCK_BYTES, MARK_BYTES = 2**18, 1024
 log = logging.getLogger(__name__)
@@ -51,6 +51,7 @@ class Follower:
                 before = stream.read(min(place.offset, MARK_BYTES))
                 if place.offset and _mark(before) != place.mark:
                     self._place, self._head = Place(), None
+                    self._proved.pop("earlier_span_min", None)
                     return True
                 block = stream.read(BLOCK_BYTES) + stream.readline(MAX_LINE)
                 if not (whole := block[: block.rfind(b"\n") + 1]):
@@ -88,7 +89,10 @@ class Follower:
 
     def _read(self, lines: list[bytes], read: Callable[[Path], list[Any]]) -> list[Any]:
         with tempfile.TemporaryDirectory() as folder:
-            path = Path(folder) / self._path.name  # which may name the gauge
+            path = Path(
+                folder, self._path.parent.name.strip("."), self._path.name
+            )  # they may name the gauge
+            path.parent.mkdir(exist_ok=True)
             path.write_bytes(b"\n".join([*lines, b""]))
             try:
                 return read(path)
@@ -126,9 +130,12 @@ class Follower:
         if self._wind:
             assert isinstance(site, GasSite)
             return wind_in(site, path, intake.wind_spelling, dialect)
+        series = series_in(site, path, intake.spelling, dialect)
+        if not isinstance(site, GasSite):
+            self._proved["earlier_span_min"] = span_after(path, dialect)
         return [
             (stamp, sensor, value)
-            for sensor, stamps, values in series_in(site, path, intake.spelling, dialect)
+            for sensor, stamps, values in series
             for stamp, value in zip(stamps.tolist(), values.tolist(), strict=True)
         ]
 

@@ -17,6 +17,10 @@ class Judge(ABC):
         """What limits its answers."""
         return []
 
+    def doubt(self) -> str | None:
+        """Why readings are not believed, in words that name nothing of the site."""
+        return None
+
     @abstractmethod
     def is_ready(self) -> bool:
         """Whether it has had readings enough to raise an alarm."""

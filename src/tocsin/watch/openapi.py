@@ -60,7 +60,7 @@ _ALERT = dict.fromkeys(
     ("id", "kind", "severity", "headline", "description", "onset", "changed"), "string"
 )
 _ALERTS = _list(_object(None, **_ALERT, open="boolean", acknowledged="boolean", areas="array"))
-_PROBE = _object(status="string", caught_up="boolean", finished="boolean")
+_PROBE = _object(status="string", reasons="array", caught_up="boolean", finished="boolean")
 _REFUSALS = {
     "400": "The request cannot be read",
     "401": "A token is needed",

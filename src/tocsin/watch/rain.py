@@ -18,6 +18,7 @@ from tocsin.rain.train import model_before, refits
 from tocsin.readings.calendar import HOUR, Calendar
 from tocsin.readings.rainfall import Rainfall
 from tocsin.readings.times import DAY, SECOND, zone_of
+from tocsin.readings.words import listing
 from tocsin.report.kit import plain, series
 from tocsin.report.rain_prose import chance, zone_name
 from tocsin.site import RainSite
@@ -133,7 +134,22 @@ class RainJudge(Judge):
     def is_ready(self) -> bool:
         return self._newest is not None
 
+    def doubt(self) -> str | None:
+        kinds = self._totals.kinds
+        return f"Gauges are not believed: they send {kinds.problem}." if kinds.wrong else None
+
     def cautions(self) -> list[str]:
+        return self._disbelief() + self._short_past()
+
+    def _disbelief(self) -> list[str]:
+        kinds = self._totals.kinds
+        line = (
+            f"Not believed: {listing(sorted(kinds.wrong))}. The values are {kinds.problem} under "
+            "[readings]. Change that key and restart, or change what the gauges send."
+        )
+        return [line] * bool(kinds.wrong)
+
+    def _short_past(self) -> list[str]:
         if (rain := self._rain) is None or self._own_rule:
             return []
         past = rain.totals[-self._calendar.steps(24 * 90) :]
@@ -153,10 +169,12 @@ class RainJudge(Judge):
 
     def faulty(self) -> dict[str, str]:
         """Gauges with no usable total in the last three intervals. The newest may be incomplete."""
+        kinds = self._totals.kinds
+        wrong = dict.fromkeys(kinds.wrong, kinds.problem)
         if (rain := self._rain) is None or self._totals.live.sum() < 4:
-            return {}
+            return wrong
         unusable = np.isnan(rain.totals[-4:]).all(axis=0)
-        return {rain.gauges[k]: "no usable total" for k in np.flatnonzero(unusable)}
+        return {rain.gauges[k]: "no usable total" for k in np.flatnonzero(unusable)} | wrong
 
     def _step(self) -> bool:
         intake, totals, began = self._intake, self._totals, time.monotonic()
@@ -174,6 +192,8 @@ class RainJudge(Judge):
             stop = totals.row_of(now, 1)
             if self._next is None:
                 earliest, self._next = NEVER, stop
+            if totals.kinds.renew(earliest, now - NEEDED_DAYS * DAY):
+                earliest = NEVER  # what rested on a gauge that is no longer believed is undone
             if earliest < FOREVER:
                 # A counter's glitch is known by the reading after it.
                 counter = getattr(self._site.settings.readings, "counter", False)

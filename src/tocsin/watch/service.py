@@ -28,6 +28,7 @@ from tocsin.watch.guard import Guard
 from tocsin.watch.health import Health
 from tocsin.watch.intake import Intake
 from tocsin.watch.judge import Job, Judge
+from tocsin.watch.kinds import MISTAKEN
 from tocsin.watch.mqtt import Subscriber
 from tocsin.watch.outbox import Courier
 from tocsin.watch.rain import RainJudge, calendar_for
@@ -170,6 +171,8 @@ class Service:
         then = (store.fact("site") or now) | {"interval_s": store.fact("interval_s")}
         if settings.hazard == "rain" or None in (now["interval_s"], then["interval_s"]):
             then["interval_s"] = now["interval_s"]
+        if store.fact(MISTAKEN):  # the stored values were never of the kind that it said
+            then["counter"] = now["counter"]
         for name in now:
             if now[name] != then.get(name) and store.names:
                 raise InputError(

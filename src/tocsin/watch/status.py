@@ -31,9 +31,17 @@ class Status:
         """It says nothing of the site, since it needs no token."""
         faults = self.faults()
         failing = self.intake.refusal or any(faults[name] for name in self.judge.jobs)
-        degraded = any(faults.values()) or self.health.feed_dead() or self.alerts.subjects("fault ")
+        troubles = (
+            self.intake.refusal and "Readings cannot be stored.",
+            self.health.feed_dead() and "No readings are arriving.",
+            self.judge.doubt(),
+            any(faults.values()) and "A part of the service is failing.",
+            self.alerts.subjects("fault ") and "A fault alert is open.",
+        )
+        reasons = [trouble for trouble in troubles if trouble]
         return {
-            "status": "failing" if failing else "degraded" if degraded else "ok",
+            "status": "failing" if failing else "degraded" if reasons else "ok",
+            "reasons": reasons,
             "caught_up": self.judge.version == self.intake.version,
             "finished": self.judge.done,
         }

@@ -39,6 +39,12 @@ class Samples(NamedTuple):
     sensors: Ints  # indices into the store's `names`
     values: Floats
 
+    def by_sensor(self) -> Iterator[tuple[int, Ints, Floats]]:
+        """Each sensor's index, with copies of its times and values."""
+        if len(order := np.argsort(self.sensors, kind="stable")):
+            for own in np.split(order, np.flatnonzero(np.diff(self.sensors[order])) + 1):
+                yield int(self.sensors[own[0]]), self.times[own], self.values[own]
+
 
 def database_in(folder: Path, replay: bool) -> Path:
     return folder / ("replay.db" if replay else "watch.db")

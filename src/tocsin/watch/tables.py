@@ -12,10 +12,9 @@ from tocsin.readings.ids import Roster
 from tocsin.readings.layouts import series_of
 from tocsin.readings.quantity import GAS, RAIN
 from tocsin.readings.series import Collector
-from tocsin.readings.steps import step_of
 from tocsin.readings.tables import Dialect, Floats, Source, iter_table, paths_of
 from tocsin.readings.time_column import TIME_NAMES, with_time
-from tocsin.readings.times import NAT, Clock, Ints, unfold
+from tocsin.readings.times import MINUTE, NAT, Clock, Ints, unfold
 from tocsin.readings.wind_table import WIND_COLUMNS, measured_wind
 from tocsin.site import GasSite, RainSite, Site
 from tocsin.watch.rows import Spelling
@@ -43,8 +42,8 @@ def series_in(
         named = with_gauge(table, roster, paths_of(source)) if roster.quantity is RAIN else table
         for name, rows, values in series_of(named, roster, units, collector.note):
             stamps = _placed(times[rows], repeat[rows], spelling)
-            if table.ending and not (section and section.ends):  # an agency's, among starts
-                stamps -= step_of(np.unique(stamps), np.ones(len(np.unique(stamps)), bool))
+            if table.spans_min is not None and not (section and section.ends):
+                stamps -= table.spans_min[rows] * MINUTE  # an agency's ends, among starts
             found.append((name, stamps, values))
     return found
 
@@ -73,6 +72,14 @@ def proved_by(source: Source, dialect: Dialect) -> dict[str, str]:
         clock.read(table, time)
     shown = {"date_order": clock.order, "earlier_mark": mark}
     return {name: value for name, value in shown.items() if value}
+
+
+def span_after(source: Source, dialect: Dialect) -> int:
+    """The `earlier_span_min` of the rows that follow these rows of rain."""
+    spans = (table.spans_min for table in gauge_tables(source, dialect))
+    return min(
+        [dialect.earlier_span_min, *(int(n) for s in spans if s is not None for n in s[-1:])]
+    )
 
 
 def _placed(times: Ints, repeat: Ints, spelling: Spelling) -> Ints:

@@ -17,6 +17,7 @@ from tocsin.readings.times import DAY, SECOND, Flags
 from tocsin.readings.units import MM_PER_UNIT
 from tocsin.site import RainSite
 from tocsin.watch.intake import SURE_STAMPS, Intake
+from tocsin.watch.kinds import Kinds
 from tocsin.watch.store import FOREVER, NEVER
 
 NEEDED_DAYS = 110  # the longest window of any method, and the memory of a level
@@ -36,6 +37,7 @@ class Totals:
         self.gauges = list(self._record.gauges if self._record else ())
         self.first, self.values = 0, np.empty((0, len(self.gauges)), np.float32)
         self.live = np.empty(0, bool)  # [row]: whether any of it was read live
+        self.kinds = Kinds(intake.store, section.counter)
 
     @property
     def kept_rows(self) -> int:
@@ -98,17 +100,16 @@ class Totals:
         interval = self.calendar.step_h * HOUR  # the longest step that a gauge may have
         before = max(30 * step, SURE_STAMPS * interval, 5 * DAY * section.counter)
         after = max(interval, 15 * step)
-        times, numbers, read = store.readings(int(bounds[0]) - before, int(bounds[-1]) + after)
-        order, live = np.argsort(numbers, kind="stable"), np.zeros(len(values), bool)
+        samples = store.readings(int(bounds[0]) - before, int(bounds[-1]) + after)
+        live = np.zeros(len(values), bool)
         columns, mm = {name: k for k, name in enumerate(self.gauges)}, MM_PER_UNIT[section.unit]
-        for own in (
-            np.split(order, np.flatnonzero(np.diff(numbers[order])) + 1) if len(order) else ()
-        ):
-            if (name := store.names[numbers[own[0]]]) not in columns:
+        for number, times, counts in samples.by_sensor():
+            if (name := store.names[number]) not in columns:
                 continue  # it came a moment ago, and the next pass has it
-            counts = read[own]
-            gauge = gauge_of(times[own], counts, mm, self._ends, section.counter)
-            if len(own) < SURE_STAMPS:
+            if name in self.kinds.wrong:
+                continue
+            gauge = gauge_of(times, counts, mm, self._ends, section.counter)
+            if len(times) < SURE_STAMPS:
                 gauge = replace(gauge, step=step)
             with suppress(InputError):  # no running total: the gauge shows as unusable
                 gauge = differenced(gauge, counts * mm, name) if section.counter else gauge
