@@ -33,7 +33,8 @@ class Job:
     drive: Callable | None = None  # is the client of a service, given its address and the folder
     cache: str = ""  # jobs that name the same one share their responses
     fresh: bool = False  # it starts with no responses
-    once: bool = False  # too long to be run again from an empty Numba cache
+    cold: bool = True  # it is also run from an empty Numba cache
+    once: bool = False  # too long to be run first for a warm-up
 
 
 def verb(name, sites, words, call, **others):
@@ -42,7 +43,7 @@ def verb(name, sites, words, call, **others):
     return Job(name, sites, f"{command} {{site}} {rest} --out {{out}}", call, **others)
 
 
-def served(name, sites, drive, replay=None):
+def served(name, sites, drive, replay=None, **others):
     def call(site, folder):
         with (
             tempfile.TemporaryDirectory() as out,
@@ -50,9 +51,8 @@ def served(name, sites, drive, replay=None):
         ):
             drive(service.url, folder)
 
-    return verb(
-        name, sites, "watch --port 0" + f" --replay {replay}" * bool(replay), call, drive=drive
-    )
+    words = "watch --port 0" + f" --replay {replay}" * bool(replay)
+    return verb(name, sites, words, call, drive=drive, **others)
 
 
 def drafted(sites, **answers):
@@ -76,8 +76,8 @@ def train(site, _, **options):
     return tocsin.train(site, **options)
 
 
-def place(site, _, **options):
-    return tocsin.place(site, 8, **options)
+def place(site, _):
+    return tocsin.place(site, 8)
 
 
 def responses(site, _):
@@ -88,8 +88,12 @@ def simulate(site, _):
     return tocsin.simulate(site, "so0", rate_kg_h=5)
 
 
-def flow(site, _, **options):
-    return tocsin.flow(site, 200, 4, **options)
+def flow(site, _):
+    return tocsin.flow(site, 200, 4)
+
+
+def news(site, folder):
+    return tocsin.news(site, [folder / "headlines.csv"])
 
 
 def evaluate_gas(site, folder):
@@ -101,28 +105,30 @@ def evaluate_rain(site, _):
     return tocsin.evaluate(tocsin.detect(site, model=model, since="2019-01-01"))
 
 
-def among_buildings(sites, first_call=responses):
+def among_buildings(sites, **others):
+    """Computing responses is nearly all of their command, so its call is not timed again."""
+    cached = others | {"cache": "backward", "cold": False}
     return [
-        verb("`flow`", sites, "flow --from 200 --speed 4", flow),
-        verb("`responses`", sites, "responses", first_call, cache="backward", fresh=True),
-        verb("`responses`, cached", sites, "responses", responses, cache="backward"),
-        verb("`detect`, responses cached", sites, "detect", detect, cache="backward"),
-        verb("`simulate`", sites, SIMULATE, simulate, cache="forward", fresh=True),
+        verb("`flow`", sites, FLOW, flow, **others),
+        verb("`responses`", sites, "responses", None, cache="backward", fresh=True, **others),
+        verb("`responses`, cached", sites, "responses", responses, **cached),
+        verb("`detect`, responses cached", sites, "detect", detect, **cached),
     ]
 
 
-SIMULATE = "simulate --source so0 --rate 5"
+SIMULATE, FLOW = "simulate --source so0 --rate 5", "flow --from 200 --speed 4"
+ONCE = {"cold": False, "once": True}
 NONE = Sites(None, "no site", (None, 1, None))
-PAD = Sites("pad", "{} days of minutes from 20 sensors", (2, 35, 350))
-NETWORK = Sites("network", "{} sensors for a day", (8, 30, 300))
+PAD = Sites("pad", "{} days of minutes from 20 sensors", (2, 14, 140))
+NETWORK = Sites("network", "{} sensors for a day", (8, 20, 200))
 FENCE = Sites("fence", "8 of {} candidates", (30, 150, 1500))
-TOWN = Sites("town", "{} blocks in 5 m cells, 16 sensors", (4, 16, 160))
+TOWN = Sites("town", "{} blocks in 5 m cells, 16 sensors", (4, 9, 90))
 BLOCKS = Sites("town", TOWN.label, (4, None, None))
 DOWNTOWN = Sites("downtown", "Oklahoma City at default settings, 16 sensors", (None, 1, None))
-REGION = Sites("region", "30 years of days from {} gauges", (10, 50, 500))
-HOURLY = Sites("hourly", "3 years of hours from {} gauges", (10, 50, 500))
-DECADE = Sites("decade", "10 years of days from {} gauges", (10, 30, 300))
-PRESS = Sites("press", "{} headlines", (100, 2000, 20_000))
+REGION = Sites("region", "10 years of days from {} gauges", (10, 50, 500))
+STUDIED = Sites("region", REGION.label, (None, 10, 100))
+HOURLY = Sites("hourly", "3 years of hours from {} gauges", (10, 30, 300))
+PRESS = Sites("press", "{} headlines", (100, 1000, 10_000))
 LIVE = Sites("live", "300 minutes from {} sensors", (10, 100, 1000))
 REPLAY = Sites("pad", PAD.label, (2, 4, 40))
 
@@ -131,66 +137,52 @@ PARTS = {
         drafted(PAD, hazard="release", unit="ppm", gas="methane", wind_height=3),
         verb("`check`", PAD, "check", check),
         verb("`detect`", PAD, "detect", detect),
+        verb("`detect`, by sensors", NETWORK, "detect", detect, cold=False),
         verb("`evaluate`", PAD, "evaluate", evaluate_gas),
         verb("`simulate`", PAD, SIMULATE, simulate),
         verb("`train --method svm`", PAD, "train --method svm", partial(train, method="svm")),
         verb(
-            "`detect --method bayes`", PAD, "detect --method bayes", partial(detect, method="bayes")
+            "`detect --method svm`",
+            PAD,
+            "detect --method svm",
+            partial(detect, method="svm"),
+            cold=False,
         ),
-        verb("`detect`, by sensors", NETWORK, "detect", detect),
         verb("`place`", FENCE, "place --count 8", place),
-        verb(
-            "`place --method coverage`",
-            FENCE,
-            "place --count 8 --method coverage",
-            partial(place, method="coverage"),
-        ),
     ],
     "buildings": [
         *among_buildings(TOWN),
-        verb("`place`, responses cached", TOWN, "place --count 8", place, cache="streets"),
-        verb(
-            "`flow --dispersion lattice`",
-            BLOCKS,
-            "flow --from 200 --speed 4 --dispersion lattice",
-            partial(flow, dispersion="lattice"),
-        ),
+        verb("`simulate`", TOWN, SIMULATE, simulate, cache="forward", fresh=True, cold=False),
+        verb("`flow`, lattice", BLOCKS, f"{FLOW} --dispersion lattice", None),
     ],
-    "downtown": among_buildings(DOWNTOWN, None),
+    "downtown": among_buildings(DOWNTOWN, **ONCE),
     "rain": [
         drafted(REGION, hazard="rain", unit="mm", timezone="UTC", day_ends="24:00"),
         verb("`check`", REGION, "check", check),
         verb("`train`", REGION, "train", train),
         verb("`detect`, learning each year", REGION, "detect", detect),
+        verb("`detect`, hourly", HOURLY, "detect", detect, cold=False),
         verb("`evaluate`", REGION, "evaluate --test-since 2019-01-01", evaluate_rain),
-        verb("`detect`, hourly", HOURLY, "detect", detect),
-        verb(
-            "`news`",
-            PRESS,
-            "news {folder}/headlines.csv",
-            lambda site, folder: tocsin.news(site, [folder / "headlines.csv"]),
-        ),
+        verb("`news`", PRESS, "news {folder}/headlines.csv", news),
     ],
     "watch": [
         served("`watch`, gas by HTTP", LIVE, post),
         served("`watch`, four days of rain by HTTP", HOURLY, post),
-        served("`watch --replay inf`", REPLAY, await_replay, float("inf")),
+        served("`watch --replay inf`", REPLAY, await_replay, float("inf"), cold=False),
     ],
     "demo": [
         Job("`--help`", NONE, "--help", None),
         Job("`demo`", NONE, "demo --out {out}", None, fresh=True),
     ],
     "study": [
-        Job(
-            "`study rain --quick`", DECADE, "study rain {site} --quick --out {out}", None, once=True
-        ),
+        Job("`study rain --quick`", STUDIED, "study rain {site} --quick --out {out}", None, **ONCE),
         Job(
             "`study release --quick`",
             NONE,
             "study release --quick --out {out}",
             None,
             fresh=True,
-            once=True,
+            **ONCE,
         ),
     ],
 }

@@ -117,11 +117,11 @@ class Bench:
         sizes = {name: size for name, size in sizes.items() if size and name in self.sizes}
         if not sizes:
             return None
-        cold = self.compiling and not job.once and part != "downtown"
+        cold = self.compiling and job.cold
         found, compiling = {}, ""
         with tempfile.TemporaryDirectory(dir=self.work) as empty:
             for name, size in sizes.items():
-                first = not found and not job.once and part != "downtown"
+                first = not found and not job.once
                 kernels = {"NUMBA_CACHE_DIR": empty} if cold else {}
                 found[name], first_s = self.measure(part, job, size, kernels, first)
                 if cold and first:
@@ -199,6 +199,10 @@ def peers():
     return worked
 
 
+def children_s():
+    return os.times().children_user + os.times().children_system
+
+
 def main():
     parts = [*PARTS, *SCRIPTS, "peers"]
     parser = argparse.ArgumentParser(description=__doc__)
@@ -214,14 +218,15 @@ def main():
         bench.work.mkdir(parents=True, exist_ok=True)
         for part in given.only:
             print(f"\n## {part.capitalize()}\n", flush=True)
-            start = time.perf_counter()
+            start, used = time.perf_counter(), children_s()
             if part in NEED_DATA and not DATA.is_dir():
                 print(f"There are no measurements at {DATA}: set TOCSIN_DATA.")
             elif part in PARTS:
                 worked &= table(bench, part, given.rows)
             else:
                 worked &= peers() if part == "peers" else all([*map(script, SCRIPTS[part])])
-            print(f"{part}: {time.perf_counter() - start:.0f} s", file=sys.stderr)
+            wall_s, processor_s = time.perf_counter() - start, children_s() - used
+            print(f"{part}: {wall_s:.0f} s; {processor_s:.0f} s of processor", file=sys.stderr)
     return int(not worked)
 
 

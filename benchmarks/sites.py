@@ -94,7 +94,7 @@ def minute(rng, names, number, raised=()):
     return [("/wind", json.dumps(wind)), *_batches(stamp, {names[k]: values[k] for k in order})]
 
 
-def region(folder, rng, gauges, years=30, step="D"):
+def region(folder, rng, gauges, years=10, step="D"):
     """Gauges under passing storms, 5% of their values missing, and 100 emergencies a year."""
     times = pd.date_range(f"{2023 - years}-01-01", "2023-01-01", freq=step, inclusive="left")
     places = rng.uniform([10, 43], [12, 44], (gauges, 2)).round(4)
@@ -120,10 +120,6 @@ def hourly(folder, rng, gauges):
     stamps = pd.date_range(START, periods=96, freq="h").map(pd.Timestamp.isoformat)
     rain = pd.DataFrame(rng.exponential(0.3, (len(stamps), gauges)).round(1), stamps, ids)
     _posts(folder, (post for stamp, row in rain.iterrows() for post in _batches(stamp, row)))
-
-
-def decade(folder, rng, gauges):
-    region(folder, rng, gauges, 10)
 
 
 def press(folder, rng, items):
