@@ -64,7 +64,8 @@ def picture(field: WindField) -> bytes:
         f"{inflow.speed_m_s:g} m/s at {inflow.height_m:g} m",
         parse_math=False,
     )
-    FigureCanvasAgg(figure).print_png(stream := io.BytesIO())  # savefig would draw it twice
+    # savefig would draw it twice.
+    FigureCanvasAgg(figure).print_png(stream := io.BytesIO())  # type: ignore[no-untyped-call]
     return stream.getvalue()
 
 

@@ -47,7 +47,7 @@ _UNITS = {
 def write_responses(atlas: Atlas, site: GasSite, path: str | os.PathLike[str]) -> None:
     """Write so that a reader sees the old file or the whole new one."""
     import h5netcdf
-    import h5py
+    import h5py  # type: ignore[import-untyped]
 
     with replacing(path) as partial:
         _frame(atlas, site).to_netcdf(partial, engine="h5netcdf")
@@ -111,7 +111,9 @@ def _fill(file: Any, atlas: Atlas) -> None:
     """Chunks are compressed here, on all threads. HDF5 would use one."""
     blocks, first = list(_blocks(*atlas.codes.shape[1:])), 0 if checks.directed(atlas) else 1
     halves = np.arange(2**16, dtype=np.uint32)
-    gain, delay, spread = np.array([decode(halves << 16)[0], *decode(halves)[1:]], "f4")
+    gain, delay, spread = np.array(
+        [decode(halves * np.uint32(2**16))[0], *decode(halves)[1:]], "f4"
+    )
 
     def packed(codes: Codes) -> list[bytes]:
         codes = np.pad(codes, ((0, blocks[0].stop - len(codes)), (0, 0)))  # a chunk is whole
