@@ -86,6 +86,7 @@ def test_a_counter_read_each_quarter_hour_in_inches(serve):
         last = client.get("/warnings?since=2024-06-01T05:00Z").json()[-1]
         assert (last["time"], last["level"]) == ("2024-06-01T05:00:00+00:00", "warning")
         assert "33 mm in 1 h" in last["drivers"]
+        assert len(client.get("/warnings?since=2024-06-01T07:00:00+02:00").json()) == 5
 
 
 def levels_of(client):

@@ -1,6 +1,7 @@
 """The HTTP interface."""
 
 import json
+import re
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import asdict
@@ -190,7 +191,10 @@ class Handlers:
         return JSONResponse(asdict(receipt), 422 if 0 < len(rows) == receipt.rejected else 200)
 
     def _span(self, request: Request) -> tuple[int, int]:
-        since, until = (request.query_params.get(name, "")[:100] for name in ("since", "until"))
+        since, until = (  # in an address, the + of a UTC offset reads as a space
+            re.sub(r"(?<=:\d\d) (?=\d\d:?\d\d$)", "+", request.query_params.get(name, "")[:100])
+            for name in ("since", "until")
+        )
         zone = self._site.timezone or "UTC"
         return (
             parse_time(since, zone).value if since else NEVER,
