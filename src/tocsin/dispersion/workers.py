@@ -5,7 +5,7 @@ from concurrent.futures import Executor
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from tocsin.errors import InputError
+from tocsin.errors import InputError, install_command
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ def cluster(address: str | None) -> Iterator[Executor | None]:
     try:
         from distributed import Client
     except ModuleNotFoundError:
-        raise InputError("A scheduler needs Dask: pip install 'tocsin[cluster]'") from None
+        raise InputError(f"A scheduler needs Dask: {install_command('cluster')}") from None
     try:
         client = Client(address, timeout=10, set_as_default=False)
     except (OSError, ValueError) as error:

@@ -1,7 +1,7 @@
 """Events, and the tables that they are written as."""
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any, Literal
 
 import numpy as np
@@ -39,6 +39,14 @@ class Finding:
     unlisted: float = np.nan
     offsite: float = np.nan
     samples: Floats | None = field(default=None, repr=False, compare=False)  # [n, (x, y)]
+
+    def __eq__(self, other: object) -> bool:
+        """Two unknowns are alike, though NaN is not equal to itself."""
+        if not isinstance(other, Finding):
+            return NotImplemented
+        names = [each.name for each in fields(self) if each.compare]
+        pairs = [(getattr(self, name), getattr(other, name)) for name in names]
+        return all(a == b or (a != a and b != b) for a, b in pairs)
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,7 +15,7 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 import shapely
 
-from tocsin.errors import InputError
+from tocsin.errors import InputError, install_command
 from tocsin.readings.words import id_key, listing, quoted, suggestion
 from tocsin.site.layer import Layer, check_count
 
@@ -121,7 +121,7 @@ def _read(path: Path, copy: Path, wanted: str | None) -> Layer:
         import pyogrio
     except ImportError:
         raise InputError(
-            f"To read {path}, run: pip install 'tocsin[gis]'. Or save it as GeoJSON."
+            f"To read {path}, save it as GeoJSON or run: {install_command('gis')}"
         ) from None
 
     try:

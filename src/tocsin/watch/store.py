@@ -115,7 +115,7 @@ class Store:
     def _connect(self) -> sqlite3.Connection:
         options: dict[str, Any] = {"check_same_thread": False, "cached_statements": 40}
         try:
-            connection = sqlite3.connect(self.path, 30, isolation_level=None, **options)
+            connection = sqlite3.connect(self.path, timeout=30, isolation_level=None, **options)
         except sqlite3.Error as error:
             raise InputError(f"Cannot use {self.path}: {error}.") from None
         return cast(sqlite3.Connection, connection)

@@ -128,7 +128,7 @@ def test_a_missing_extra_names_the_install_command(region, monkeypatch):
     for name in ("collect", "sources", "web"):
         monkeypatch.delitem(sys.modules, f"tocsin.rain.news.{name}", raising=False)
     monkeypatch.setitem(sys.modules, "protego", None)
-    with pytest.raises(InputError, match=r'pip install "tocsin\[news\]"'):
+    with pytest.raises(InputError, match=r"pip install 'tocsin\[news\]'"):
         news(region(), [])
 
 

@@ -47,7 +47,7 @@ _UNITS = {
 def write_responses(atlas: Atlas, site: GasSite, path: str | os.PathLike[str]) -> None:
     """Write so that a reader sees the old file or the whole new one."""
     import h5netcdf
-    import h5py  # type: ignore[import-untyped]
+    import h5py
 
     with replacing(path) as partial:
         _frame(atlas, site).to_netcdf(partial, engine="h5netcdf")

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from tocsin.dispersion.lattice.cpu import Cpu
 from tocsin.dispersion.lattice.state import Lattice
 from tocsin.dispersion.urban.flow import Singles
-from tocsin.errors import InputError
+from tocsin.errors import InputError, install_command
 
 Held = Any  # an array in the device's memory
 
@@ -44,7 +44,7 @@ def device_named(name: str) -> Callable[[Lattice], Device]:
         return Cpu
     if name != "cuda":
         raise InputError(f"There is no device {name!r}. Choose cpu or cuda.")
-    need = "The device cuda needs an NVIDIA GPU with its driver, and pip install 'tocsin[gpu]'."
+    need = f"Device cuda needs an NVIDIA GPU, its driver and an extra ({install_command('gpu')})."
     try:
         from tocsin.dispersion.lattice import gpu
     except ImportError:

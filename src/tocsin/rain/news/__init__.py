@@ -7,7 +7,7 @@ from datetime import date
 
 import pandas as pd
 
-from tocsin.errors import InputError
+from tocsin.errors import InputError, install_command
 from tocsin.readings.tables import Source
 from tocsin.site.rain import RainSite
 from tocsin.site.site import Site
@@ -39,7 +39,7 @@ def news(
         from tocsin.rain.news.collect import collect
     except ModuleNotFoundError as error:
         raise InputError(
-            f'Reading news needs {error.name}. Install it with: pip install "tocsin[news]"'
+            f"Reading news needs {error.name}. Install it with: {install_command('news')}"
         ) from None
     listed = [sources] if isinstance(sources, str | os.PathLike | pd.DataFrame) else list(sources)
     return News(*collect(site, listed, since, until, progress))

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from tocsin.errors import InputError
+from tocsin.errors import InputError, install_command
 from tocsin.readings.rainfall import Singles
 from tocsin.readings.times import Ints
 
@@ -19,7 +19,7 @@ try:
     import jax.numpy as jnp
     import optax
 except ImportError:
-    raise InputError("The methods cnn and mlp need JAX: pip install 'tocsin[neural]'") from None
+    raise InputError(f"The methods cnn and mlp need JAX: {install_command('neural')}") from None
 
 HIDDEN = 128
 CALL_ROWS = 512  # trained in one compiled call; a fixed size serves records of any length
