@@ -4,7 +4,7 @@
     python validation/lattice.py A --cells 8 16 24       # so many to the building's height
     python validation/lattice.py city --from 270 247 225
 
-A and B are the Architectural Institute of Japan's (Ishihara and Hibi, Tominaga, Nonomura). The
+A, B and C are the Architectural Institute of Japan's (Ishihara and Hibi, Tominaga, Nonomura). The
 cubes are US EPA's (Lawson, Perry, Thompson, Brown and others, 2000).
 """
 
@@ -25,7 +25,6 @@ from tocsin.dispersion.lattice.tunnel import Tunnel
 from tocsin.dispersion.urban.flow import Inflow
 from tocsin.scores.dispersion import fac2, fractional_bias, nmse
 from tocsin.site.city import HEIGHTS_M, intersections, paper_city
-from tocsin.studies.release.city import SOURCES
 
 XYZ = cube_array.XYZ
 FLOW_THROUGHS = 20
@@ -86,11 +85,11 @@ def cubes(cells, **options):
     return points, result, {"FAC2": fac2(*pair), "FB": fractional_bias(*pair), "NMSE": nmse(*pair)}
 
 
-def nine(cells, angle_deg, centre=1, **options):
-    """Case C, whose thermistors read the mean of the speed, so eddies count in it."""
+def nine(cells, angle_deg, **options):
+    """Case C with nine equal cubes. Its thermistors read the mean speed, so eddies count in it."""
     points = pd.read_csv(DATA / "aij" / "C_points.csv")
-    points = points[(points.wind_angle_deg == angle_deg) & (points.centre_block == f"{centre}D")]
-    boxes = aij.nine_blocks(centre)
+    points = points[(points.wind_angle_deg == angle_deg) & (points.centre_block == "1D")]
+    boxes = aij.nine_blocks(1)
     inflow = aij.inflow_of(DATA / "aij" / "C_inflow.csv", aij.CUBE_M, 270 + angle_deg)
     settings = {"roughness_m": inflow.roughness_m, "cell_m": cells and aij.CUBE_M / cells}
     area = [*boxes[:, :2].min(axis=0), *boxes[:, 2:4].max(axis=0)]
@@ -104,26 +103,12 @@ def nine(cells, angle_deg, centre=1, **options):
     return points, result, {"hit speed": hits, "correlation": points.model.corr(points.speed_m_s)}
 
 
-def city_of(cells):
+def city(cells, from_deg, **options):
+    """A run that goes unstable raises an error."""
     blocks, crossings = paper_city(), intersections()
     cell_m = cells and float(np.mean(HEIGHTS_M)) / cells
     site = site_of(blocks.footprints, blocks.heights_m, crossings, cell_m=cell_m)
-    return blocks, crossings, mesh_for(site)
-
-
-def streets(cells, from_deg, **options):
-    """How much gas the city's streets carry from five crossings to the next ones, in s/m3."""
-    blocks, crossings, mesh = city_of(cells)
-    xyz, chosen = crossings[XYZ].to_numpy(), crossings.id.isin(SOURCES).to_numpy()
-    inflow = Inflow(from_deg, 1.0, roughness_m=0.3)
-    result = simulate(blocks, mesh, inflow, sources=xyz[chosen], **options)
-    gas = result.concentration(xyz) * ~np.eye(len(xyz), dtype=bool)[chosen]
-    return gas, result, {"highest elsewhere, median, in 1e-3": 1e3 * np.median(gas.max(axis=1))}
-
-
-def city(cells, from_deg, **options):
-    """A run that goes unstable raises an error."""
-    (blocks, crossings, mesh), inflow = city_of(cells), Inflow(from_deg, 1.0)
+    mesh, inflow = mesh_for(site), Inflow(from_deg, 1.0)
     once_s = Tunnel.around(blocks, mesh, inflow).flow_through_s
     lengths = {"spin_up_s": 2 * once_s, "average_s": (FLOW_THROUGHS - 2) * once_s}
     result = simulate(blocks, mesh, inflow, **lengths, **options)
@@ -148,7 +133,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("cases", nargs="+", choices=["A", "B", "cubes", "city"])
+    parser.add_argument("cases", nargs="+", choices=["A", "B", "C", "cubes", "city"])
     parser.add_argument("--cells", nargs="+", type=float, default=[None])
     parser.add_argument("--from", nargs="+", type=float, default=[270, 247, 225, 10], dest="winds")
     parser.add_argument("--measured", action="store_true", help="A and B: the tunnel's profile")
@@ -161,6 +146,9 @@ if __name__ == "__main__":
             if case == "city":
                 for from_deg in given.winds:
                     report(case, city, cells, from_deg, **options)
+            elif case == "C":
+                for angle_deg in (0, 22.5, 45):
+                    report(f"C at {angle_deg} degrees", nine, cells, angle_deg, **options)
             elif case == "cubes":
                 report(case, cubes, cells, **options)
             else:

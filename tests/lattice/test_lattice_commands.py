@@ -16,12 +16,19 @@ def made():
     return tocsin.simulate(site, "West", dispersion="lattice", noise=0.01, **LEAK)
 
 
-def test_its_gas_is_like_the_particles_and_is_drawn(made):
-    other = tocsin.simulate(made.site, "West", dispersion="particles", **LEAK)
-    ours, theirs = (run.readings[195:210].mean() for run in (made, other))
-    assert ours["E"] < 0.01 * ours["C"]  # beside the wind, and down it
-    assert 1 / 3 < ours.sum() / theirs.sum() < 3
+def test_its_gas_is_like_the_particles_in_a_wind_along_the_street():
+    site = town.site(town.wind(bearing=270, swing=0), particles=20_000)
+    ours, theirs = (
+        tocsin.simulate(site, "West", dispersion=model, **LEAK).readings[["A", "B"]][195:210].mean()
+        for model in ("lattice", "particles")
+    )
+    assert ((ours / theirs).between(1 / 2, 2)).all()
     assert not np.allclose(ours, theirs, rtol=0.05)
+
+
+def test_its_gas_goes_down_an_oblique_wind_and_is_drawn(made):
+    ours = made.readings[195:210].mean()
+    assert ours["E"] < 0.01 * ours["C"]  # beside the wind, and down it
     plume = made.release.plume()
     row, column = np.unravel_index(plume.mean.values.argmax(), plume.mean.values.shape)
     assert (column, row) == pytest.approx((34, 63), abs=8)  # the source's, of 126

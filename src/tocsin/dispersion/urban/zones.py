@@ -1,7 +1,7 @@
 """The inflow, changed in zones around each body (Röckle 1990; Kaplan and Dinar 1996).
 
-The zones have their published sizes. Their edges are mixing layers that thicken downwind, where
-Röckle has steps, so that a wake spreads and the wakes of a dense district add up and slow it.
+All zones but the wake have their published sizes. Their edges are mixing layers that thicken
+downwind, where Röckle has steps, so that a wake spreads and a dense district's wakes add up.
 All of it is along the wind: conservation of mass then turns the backflows into vortices.
 """
 
