@@ -19,7 +19,8 @@ from tocsin.rain.model import RainModel
 from tocsin.rain.news import News, news
 from tocsin.rain.train import train as train_rain
 from tocsin.rain.warnings import Warnings
-from tocsin.readings.tables import Source, write_text
+from tocsin.readings.output import write_text
+from tocsin.readings.tables import Source
 from tocsin.readings.times import parse_time
 from tocsin.release.engine import Engine
 from tocsin.release.evaluate import Evaluation

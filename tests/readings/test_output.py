@@ -1,7 +1,6 @@
 import pytest
 
-from tocsin.readings.output import replacing, together
-from tocsin.readings.tables import write_text
+from tocsin.readings.output import replacing, together, write_text
 
 
 def contents(folder):

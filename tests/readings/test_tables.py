@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 
 from tocsin.errors import InputError
 from tocsin.readings import delimited, tables
-from tocsin.readings.tables import Dialect, read_table, write_table, write_text
+from tocsin.readings.output import write_table, write_text
+from tocsin.readings.tables import Dialect, read_table
 
 
 @pytest.fixture

@@ -12,7 +12,7 @@ import shapely
 from shapely.geometry import mapping
 
 from tocsin.errors import InputError
-from tocsin.readings.tables import write_table
+from tocsin.readings.output import write_table
 from tocsin.site import Site, gis, layer
 from tocsin.site.buildings import Buildings
 from tocsin.site.city import intersections, paper_city

@@ -12,7 +12,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    from tocsin.readings.tables import write_text
+    from tocsin.readings.output import write_text
 
     site = tocsin.Site.load(arguments.site)
     paths = common.outputs(arguments.out, ["check.txt"], site.inputs) if arguments.out else []

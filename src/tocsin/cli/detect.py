@@ -36,7 +36,7 @@ def outputs(site: "tocsin.Site", folder: Path, inputs: Iterable[Path | None] = (
 
 
 def write(result: "tocsin.Events | tocsin.Warnings", paths: list[Path]) -> None:
-    from tocsin.readings.tables import write_all
+    from tocsin.readings.output import write_all
     from tocsin.report import prose, rain_prose
     from tocsin.report.pages import page_of
 

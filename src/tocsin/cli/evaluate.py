@@ -18,7 +18,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    from tocsin.readings.tables import write_all
+    from tocsin.readings.output import write_all
     from tocsin.report.pages import page_of
 
     site = tocsin.Site.load(arguments.site)

@@ -22,8 +22,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> None:
     from concurrent.futures import ThreadPoolExecutor
 
-    from tocsin.readings.output import together
-    from tocsin.readings.tables import write_all
+    from tocsin.readings.output import together, write_all
     from tocsin.report.flow import picture
 
     site = tocsin.Site.load(arguments.site)

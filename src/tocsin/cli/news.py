@@ -18,7 +18,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    from tocsin.readings.tables import paths_of, write_all
+    from tocsin.readings.output import write_all
+    from tocsin.readings.tables import paths_of
 
     site = tocsin.Site.load(arguments.site)
     inputs = [*site.inputs, *(path for source in arguments.sources for path in paths_of(source))]

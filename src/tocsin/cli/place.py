@@ -35,7 +35,7 @@ def run(arguments: Namespace) -> None:
 
 
 def write(placement: "tocsin.Placement", paths: list[Path]) -> None:
-    from tocsin.readings.tables import write_all
+    from tocsin.readings.output import write_all
     from tocsin.report import placement_prose as prose
     from tocsin.report.pages import page_of
 

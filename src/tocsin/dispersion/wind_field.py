@@ -10,7 +10,7 @@ import pandas as pd
 from tocsin.dispersion.response import Floats
 from tocsin.dispersion.urban.flow import Flow
 from tocsin.dispersion.urban.sampling import Points
-from tocsin.readings.tables import write_bytes
+from tocsin.readings.output import write_bytes
 from tocsin.site.gas import GasSite
 
 if TYPE_CHECKING:

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tocsin.errors import InputError
-from tocsin.readings.tables import write_bytes
+from tocsin.readings.output import write_bytes
 
 MAX_BYTES = 2 * 2**30
 Arrays = dict[str, NDArray[Any]]

@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 
 from tocsin.errors import InputError
 from tocsin.readings.ids import Roster
+from tocsin.readings.output import restore
 from tocsin.readings.quantity import Quantity
-from tocsin.readings.tables import Floats, Table, restore
+from tocsin.readings.tables import Floats, Table
 from tocsin.readings.words import listing, quoted, unprocessed
 
 Series = tuple[str, slice | NDArray[np.intp], Floats]  # a sensor, its rows and their values

@@ -27,7 +27,8 @@ def bin_of(value: float) -> int:
 def describe(counts: Floats) -> tuple[float, float, float]:
     """Centre, spread and bend: a normal deviate z lies at centre + spread z (1 + bend (z - 1))."""
     below = np.zeros(BINS + 1)
-    below[1:] = np.cumsum(counts)
+    for k in range(BINS):  # a slice would take seconds to compile
+        below[k + 1] = below[k] + counts[k]
     far, low, centre, high = [_quantile(below, p * below[-1]) for p in (0.01, 0.159, 0.5, 0.841)]
     spread = max((high - low) / 2, 1e-12)
     bend = ((centre - far) / (2.326 * spread) - 1) / 1.326

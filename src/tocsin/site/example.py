@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from tocsin.errors import InputError
-from tocsin.readings.tables import write_table, write_text
+from tocsin.readings.output import write_table, write_text
 
 MARK = "# Made-up data, written by `tocsin demo`.\n"
 

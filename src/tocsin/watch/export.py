@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from tocsin.errors import InputError
-from tocsin.readings.output import replacing
-from tocsin.readings.tables import Dialect, write_table
+from tocsin.readings.output import replacing, write_table
+from tocsin.readings.tables import Dialect
 from tocsin.readings.times import as_index
 from tocsin.readings.units import SPEEDS
 from tocsin.release.events import COLUMNS

@@ -16,8 +16,7 @@ from tocsin.errors import InputError
 from tocsin.rain.network import Labels, Network
 from tocsin.rain.paper import Cnn
 from tocsin.rain.paper.sampling import Storms
-from tocsin.readings.output import together
-from tocsin.readings.tables import write_bytes, write_table, write_text
+from tocsin.readings.output import together, write_bytes, write_table, write_text
 from tocsin.readings.times import Ints, parse_time, zone_of
 from tocsin.report.kit import render
 from tocsin.site import RainSite, Site

@@ -12,8 +12,7 @@ from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from tocsin.dispersion.workers import Workers
-from tocsin.readings.output import together
-from tocsin.readings.tables import write_bytes, write_table, write_text
+from tocsin.readings.output import together, write_bytes, write_table, write_text
 from tocsin.report.kit import render
 from tocsin.site import GasSite
 from tocsin.studies.release import findings
