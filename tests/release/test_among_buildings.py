@@ -43,6 +43,18 @@ def test_a_short_release_keeps_its_mass_though_the_gas_lingers():
     assert event.rate_low_kg_h < 60 < event.rate_high_kg_h
 
 
+def test_one_sensor_in_one_wind_cannot_make_a_source_sure(readings):
+    steady = town.site(town.wind(bearing=270, swing=0), sensors=town.SENSORS.iloc[[0, 2]])
+    made = tocsin.simulate(steady, "West", noise=0.05, **LEAK).readings
+    keys = {"sensors": town.SENSORS.iloc[[0, 2]], "readings": {"file": made, "unit": "mg/m3"}}
+    [event] = tocsin.detect(town.site(steady.wind.values, **keys))
+    [in_turning_wind] = tocsin.detect(town.site(readings=readings))
+    [narrow], [wide] = event.findings, in_turning_wind.findings
+    assert event.sensors == ("A",)
+    assert 0.5 < narrow.chances["West"] < 0.75 < 0.9 < wide.probability
+    assert narrow.radius90_m > 30 > wide.radius90_m  # the other source is 35 m away
+
+
 def test_two_sources_at_once_are_both_named():
     sources = town.SOURCES.assign(x_m=[-25, 25], y_m=[45, -45])
     fine = town.site(sources=sources, cell_m=10 / 3, particles=20_000)

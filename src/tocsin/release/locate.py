@@ -17,6 +17,9 @@ from tocsin.release.sources import MAX_SOURCES, Source, explain
 
 POOR_FIT = 0.9  # misfit beyond which no source explains the readings
 PATCHY_POOR_FIT = 0.5  # where the true place may have no response
+# Among buildings the model may send gas down the wrong street, however long a sensor watches.
+# This is the chance that one view misleads: a sensor's, over so many degrees of the wind.
+MISLED, VIEW_DEG = 0.6, 30.0
 VAGUE = 0.35  # of the area's half-diagonal: a larger radius is no location
 
 
@@ -60,7 +63,8 @@ def locate(
     if timing:
         sources = timing.sharpened(sources, rng)
 
-    findings = [_finding(source, prior, likelihood.rate_error, rng) for source in sources]
+    doubt = MISLED ** _views(evidence) if len(site.buildings) else 0.0
+    findings = [_finding(source, prior, likelihood.rate_error, doubt, rng) for source in sources]
     if not knows_mass(site):
         findings = [_noted(_without_rate(f), "A rate needs the site's gas.") for f in findings]
     if evidence.response is None:
@@ -68,6 +72,18 @@ def locate(
         findings = [_noted(f, f"No wind record: averaged over {kind}.") for f in findings]
     teaches = fitted is not None and len(sources) == 1 and findings[0].status != "undetermined"
     return Solution(findings, fitted, sources[0].hypotheses if teaches else None)
+
+
+def _views(evidence: Evidence) -> float:
+    """One for each sensor that saw gas, and more if it did so in a range of winds."""
+    from_deg = evidence.wind["wind_from_deg"].to_numpy()[evidence.rows[:, 0] - evidence.origin]
+    views = 0.0
+    for seen in (evidence.excess > 3 * evidence.noise).T:
+        known = from_deg[seen & np.isfinite(from_deg)]
+        steadiness = abs(np.exp(1j * np.radians(known)).mean()) if len(known) else 1.0
+        range_deg = np.degrees(np.sqrt(24 * max(1 - steadiness, 0)))  # if they are spread evenly
+        views += seen.any() * (1 + range_deg / VIEW_DEG)
+    return max(float(views), 1.0)
 
 
 def _noted(finding: Finding, note: str) -> Finding:
@@ -80,9 +96,13 @@ def _without_rate(finding: Finding) -> Finding:
     )
 
 
-def _finding(source: Source, prior: Prior, rate_error: float, rng: np.random.Generator) -> Finding:
+def _finding(
+    source: Source, prior: Prior, rate_error: float, doubt: float, rng: np.random.Generator
+) -> Finding:
+    """`doubt` is the chance that the readings say nothing of which listed source it is."""
     xy = source.hypotheses[:, :2]
     *listed, unlisted, offsite = prior.origins(source.hypotheses).mean(axis=0).tolist()
+    listed = [(1 - doubt) * chance + doubt * sum(listed) / len(listed) for chance in listed]
     chances = dict(zip(prior.names, listed, strict=True))
     centre = _spatial_median(xy)
     finding = Finding("undetermined", chances=chances, unlisted=unlisted, offsite=offsite)
@@ -93,6 +113,9 @@ def _finding(source: Source, prior: Prior, rate_error: float, rng: np.random.Gen
             finding, status="located", source=prior.names[best], probability=listed[best]
         )
     radius = float(np.quantile(np.hypot(*(xy - centre).T), 0.9))
+    if finding.source and doubt > 0.1:
+        others = np.hypot(*(prior.positions - centre).T)
+        radius = max(radius, float(np.quantile(others, 1 - 0.1 / doubt, method="inverted_cdf")))
     if offsite >= 0.5:
         finding = replace(finding, status="offsite", probability=offsite)
     elif unlisted >= 0.5 and radius <= VAGUE * prior.radius_m:
