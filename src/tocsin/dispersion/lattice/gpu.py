@@ -102,7 +102,8 @@ def _compiled(kernel: Any) -> Any:
 
 
 def _launch(stream: Any, kernel: Any, threads: int, *arguments: Any, planes: int = 1) -> None:
-    _compiled(kernel)[(-(-threads // BLOCK), planes), (BLOCK, 1), stream](*arguments)
+    if threads:
+        _compiled(kernel)[(-(-threads // BLOCK), planes), (BLOCK, 1), stream](*arguments)
 
 
 def recorded(launches: Callable[[Any], None]) -> Callable[[], None]:
@@ -152,7 +153,7 @@ class Gpu:
             keep = wind is not None and k == steps - 1
             arguments = wind if keep else lattice.f, self._slots[(parity + k) & 1], self._clock
             _launch(stream, step_cells, size, lattice, *arguments, k, keep, planes=planes)
-            _launch(stream, step_walls, len(lattice.face_cells) + 1, lattice, parity + k)
+            _launch(stream, step_walls, len(lattice.face_cells), lattice, parity + k)
         _launch(stream, tick, 1, self._clock, steps)
 
     def carry(self, wind: Any, gas: Any) -> None:
@@ -175,8 +176,7 @@ class Gpu:
 
     def take(self, array: Any, at: NDArray[np.int64]) -> Singles:
         values = cuda.device_array(at.size, np.float32)
-        if at.size:
-            _launch(0, gather, at.size, array, self.upload(at.ravel()), values)
+        _launch(0, gather, at.size, array, self.upload(at.ravel()), values)
         return self.download(values).reshape(at.shape)
 
     def exceeds(self, array: Any, count: int, limit: np.float32) -> bool:

@@ -89,8 +89,8 @@ def _nooks(links: _Links) -> NDArray[np.bool_]:
     return across_x & across_y & ~links.solid
 
 
-def _rough(links: _Links, drag: Drag) -> Iterator[Sort]:
-    width, nooks = links.solid.shape[2], _nooks(links)
+def _rough(links: _Links, nooks: NDArray[np.bool_], drag: Drag) -> Iterator[Sort]:
+    width = links.solid.shape[2]
     for normal in (*AXES, *-AXES):  # into the wall
         tangents = AXES[normal == 0]
         beside = np.flatnonzero(~links.solid & links.wall(normal))
@@ -105,9 +105,10 @@ def _rough(links: _Links, drag: Drag) -> Iterator[Sort]:
             yield from links.sorts(beside[chosen], [f[chosen] for f in flat], pairs, drag[surface])
 
 
-def _oblique(links: _Links, drag: float) -> Iterator[Sort]:
+def _oblique(links: _Links, nooks: NDArray[np.bool_], drag: float) -> Iterator[Sort]:
     """A mirror at 45 degrees across each nook, which turns x into y."""
-    nooks = _nooks(links) & np.isfinite(drag)
+    if not np.isfinite(drag):
+        return
     for a, b in product((X, -X), (Y, -Y)):
         cells = nooks & links.wall(a) & links.wall(b)
         level = links.pair(a, 0 * Z, b)
@@ -137,7 +138,8 @@ def faces_of(
     `solid` is [x, z, y]. The links are [sort, parity, 4]: two pairs of slots that face each other.
     """
     links = _Links(solid, strides, slots)
-    found = *_rough(links, drag), *_oblique(links, drag.buildings), *_periodic(links)
+    nooks = _nooks(links)
+    found = *_rough(links, nooks, drag), *_oblique(links, nooks, drag.buildings), *_periodic(links)
     cells, ends, drags = zip(*found, strict=True)
     sorts = np.arange(len(cells), dtype=np.int32).repeat([len(group) for group in cells])
     order = np.argsort(every := np.concatenate(cells), kind="stable")
